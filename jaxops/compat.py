@@ -1,0 +1,33 @@
+"""Whatever differs between the JAX versions that we support."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.core
+import jax.extend.core
+from jax.experimental.compute_on import compute_on
+
+_trace_state = getattr(jax.extend.core, "get_opaque_trace_state", None) or getattr(  # noqa: B009
+    jax.core, "get_opaque_trace_state"
+)
+with jax.core.eval_context():
+    _EAGER = _trace_state()
+
+_compute_on: Any = compute_on
+_WRAPS_A_FUNCTION = "out_memory_spaces" in inspect.signature(compute_on).parameters
+
+
+def tracing() -> bool:
+    """Whether a transformation such as `jit`, `vmap` or `grad` is tracing this thread."""
+    return not _trace_state() == _EAGER  # noqa: SIM201 (the class defines `==` alone)
+
+
+def on_host(function: Callable[[], Any]) -> Any:
+    """Trace `function` as a computation that is offloaded to the host."""
+    if _WRAPS_A_FUNCTION:
+        device = jax.memory.Space.Device
+        return _compute_on(function, compute_type="device_host", out_memory_spaces=device)()
+    with _compute_on("device_host"):
+        return function()

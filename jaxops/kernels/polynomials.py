@@ -1,0 +1,22 @@
+"""Evaluation of the fits in `coefficients`, whose terms run from the constant upwards."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jax import Array
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """The polynomial at `x`, for degree 1 and above.
+
+    These kernels wait on latency, not throughput, so a long tail goes by Estrin's scheme. The
+    constant is added last, as in Horner's rule, because its rounding is the one that counts.
+    """
+    return coefficients[0] + x * _estrin(x, coefficients[1:])
+
+
+def _estrin(x: Array, terms: Sequence[Any]) -> Any:
+    if len(terms) == 1:
+        return terms[0]
+    pairs = [low + x * high for low, high in zip(terms[::2], terms[1::2], strict=False)]
+    return _estrin(x * x, [*pairs, *terms[2 * len(pairs) :]])

@@ -1,0 +1,146 @@
+"""Regenerate `jaxops/kernels/coefficients.py`: `python -m scripts.fit`."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+from mpmath import mp
+
+from scripts.minimax import Real, minimax
+
+OUTPUT = Path(__file__).parents[1] / "jaxops" / "kernels" / "coefficients.py"
+HEADER = '''"""Constants and fits, written by `python -m scripts.fit`. Do not edit.
+
+Terms run from the constant upwards, and a rational function is a numerator and a denominator.
+Each error is the fit's share of the relative error of the function that it serves.
+"""
+
+
+def _floats(text: str) -> tuple[float, ...]:
+    return tuple(map(float.fromhex, text.split()))
+
+'''
+
+
+def floats(values: list[float], indent: str = "") -> str:
+    lines = [" ".join(v.hex() for v in values[i : i + 3]) for i in range(0, len(values), 3)]
+    if len(lines) == 1:
+        return f'_floats("{lines[0]}")'
+    return '_floats("""' + "".join(f"\n{indent}    {line}" for line in lines) + f'\n{indent}""")'
+
+
+def table(rows: list[list[float]]) -> str:
+    return "(\n" + "".join(f"    {floats(row, '    ')},\n" for row in rows) + ")"
+
+
+def pieces(value: Real, *widths: int) -> list[float]:
+    """`value` as a sum of floats of the given numbers of bits."""
+    found = []
+    for width in widths:
+        with mp.workprec(width):
+            piece = +value
+        found.append(float(piece))
+        value -= piece
+    return found
+
+
+def constant(name: str, value: Real, *widths: int) -> str:
+    return f"{name} = {floats(pieces(value, *(widths or (53,)), 53))}"
+
+
+def fit(
+    name: str,
+    meaning: str,
+    function: Callable[[Real], Real],
+    interval: tuple[Any, Any],
+    degrees: int | tuple[int, int],
+    weight: Callable[[Real], Real] | None = None,
+) -> str:
+    p, q, error = minimax(
+        function, interval, degrees if isinstance(degrees, tuple) else (degrees, 0), weight
+    )
+    low, high = (f"{float(end):.4g}" for end in interval)
+    note = f"# {meaning} on [{low}, {high}]; error 2**{float(mp.log(error, 2)):.1f}"
+    return f"\n{note}\n{name} = {table([p, q]) if len(q) > 1 else floats(p)}"
+
+
+def turns() -> Iterator[str]:
+    """1/(2*pi), cut as `angles` reads it."""
+    turn, starts = 1 / (2 * mp.pi), (50, 76, 102)
+    # A float32 from 2**start on is a multiple of 2**(start - 23).
+    tails = [turn - mp.nint(turn * 2 ** (start - 23)) / 2 ** (start - 23) for start in starts]
+    yield "\n# 1/(2*pi) for float32, less the bits that give whole turns from each start on"
+    yield f"TURN_WINDOW_STARTS = {floats([2.0**start for start in starts])}"
+    yield f"TURN_WINDOWS = {table([pieces(tail, 29, 29, 53) for tail in (turn, *tails)])}"
+    bits = int(turn * 2 ** (19 * 64 - 52))
+    words = [f"0x{bits >> 64 * i & 2**64 - 1:016X}," for i in reversed(range(19))]
+    yield "# 2**-52/(2*pi) for float64, in 64-bit words"
+    lines = "".join(f"    {' '.join(words[i : i + 4])}\n" for i in range(0, 19, 4))
+    yield f"TURN_WORDS = (\n{lines})"
+
+
+def trigonometric() -> Iterator[str]:
+    def of_square(function: Callable[[Real], Real]) -> Callable[[Real], Real]:
+        return lambda s: function(mp.sqrt(s))
+
+    eighth = (0, (mp.pi / 4) ** 2)
+    yield fit(
+        "TAN_SINGLE",
+        "tan(pi*r/2) / r in s = r**2",
+        of_square(lambda r: mp.tan(mp.pi * r / 2) / r),
+        (0, 0.503**2),
+        (2, 2),
+    )
+    yield fit(
+        "SIN_DOUBLE",
+        "(sin(r) - r) / r**3 in s = r**2",
+        of_square(lambda r: (mp.sin(r) - r) / r**3),
+        eighth,
+        6,
+        of_square(lambda r: r**3 / mp.sin(r)),
+    )
+    yield fit(
+        "COS_DOUBLE",
+        "(cos(r) - 1 + r**2/2) / r**4 in s = r**2",
+        of_square(lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4),
+        eighth,
+        5,
+        of_square(lambda r: r**4 / mp.cos(r)),
+    )
+
+
+def exponential() -> Iterator[str]:
+    yield fit(
+        "EXP_DOUBLE",
+        "(expm1(r) - r) / r**2",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        (-0.3466, 0.3466),
+        10,
+        lambda r: r**2 / mp.expm1(r),
+    )
+
+
+def source() -> str:
+    with mp.workprec(1400):
+        lines = [
+            constant("HALF_PI", mp.pi / 2),
+            constant("HALF_PI_SPLIT", mp.pi / 2, 33, 33, 33),
+            constant("LOG2_E", 1 / mp.ln2),
+            constant("LN2_SPLIT", +mp.ln2, 40),
+            *turns(),
+        ]
+    with mp.workprec(250):
+        lines += [*trigonometric(), *exponential()]
+    return "\n".join([HEADER, *lines, ""])
+
+
+def main(check: bool = typer.Option(False, help="Only fail if the file is out of date.")) -> None:
+    if not check:
+        OUTPUT.write_text(source())
+    elif OUTPUT.read_text() != source():
+        raise SystemExit(f"{OUTPUT.name} is out of date: run `python -m scripts.fit`")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,62 @@
+"""Minimax polynomials and rational functions, by Remez's exchange in mpmath."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mpmath import mp
+
+Real = Any  # mpmath has no type annotations
+POINTS = 600
+
+
+def _value(coefficients: Sequence[Real], x: Real) -> Real:
+    return mp.fsum(c * x**i for i, c in enumerate(coefficients))
+
+
+def minimax(
+    function: Callable[[Real], Real],
+    interval: tuple[Real, Real],
+    degrees: tuple[int, int],
+    weight: Callable[[Real], Real] | None = None,
+) -> tuple[list[float], list[float], Real]:
+    """P and Q, with Q(0) = 1, that minimise the largest `weight * (P/Q - function)`.
+
+    Without a weight the error is relative. The third result is the error that is left once the
+    coefficients are rounded to float64.
+    """
+    low, high = map(mp.mpf, interval)
+    nodes = (mp.cospi((i + mp.mpf(0.5)) / POINTS) for i in range(POINTS))
+    xs = [(low + high) / 2 - (high - low) / 2 * node for node in nodes]
+    ys = [function(x) for x in xs]
+    weights = [abs(weight(x) if weight else 1 / y) for x, y in zip(xs, ys, strict=True)]
+
+    def errors(p: Sequence[Real], q: Sequence[Real]) -> list[Real]:
+        points = zip(xs, ys, weights, strict=True)
+        return [w * (_value(p, x) / _value(q, x) - y) for x, y, w in points]
+
+    above, below = degrees
+    count = above + below + 2
+    chosen = [(2 * i + 1) * POINTS // (2 * count) for i in range(count)]
+    q = [mp.one]
+    for _ in range(12):
+        # The levelled error times Q is not linear in the unknowns, so it takes the last round's Q.
+        rows = [
+            [xs[i] ** j for j in range(above + 1)]
+            + [-ys[i] * xs[i] ** j for j in range(1, below + 1)]
+            + [(-1) ** n * _value(q, xs[i]) / weights[i]]
+            for n, i in enumerate(chosen)
+        ]
+        *unknowns, _ = mp.lu_solve(rows, [ys[i] for i in chosen])
+        p, q = unknowns[: above + 1], [mp.one, *unknowns[above + 1 :]]
+        chosen = _alternating_peaks(errors(p, q), count)
+    p, q = [float(c) for c in p], [float(c) for c in q]
+    return p, q, max(map(abs, errors(p, q)))
+
+
+def _alternating_peaks(errors: Sequence[Real], count: int) -> list[int]:
+    runs = itertools.groupby(range(len(errors)), key=lambda i: errors[i] > 0)
+    peaks = [max(run, key=lambda i: abs(errors[i])) for _, run in runs]
+    while len(peaks) > count:
+        peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+    return peaks
