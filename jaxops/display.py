@@ -1,0 +1,62 @@
+"""Tables that show well in a terminal and in a notebook, and whose cells stay text."""
+
+import html
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of text under a header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+    def __rich__(self) -> Any:
+        from rich import box  # Rich takes longer to import than all of jaxops
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        table = Table(
+            *(Column(Text(title), overflow="fold") for title in self.header),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            caption=Text(self.caption, style="dim") if self.caption else None,
+            caption_justify="left",
+        )
+        for row in self.rows:
+            table.add_row(*map(Text, row))
+        return table
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            texts = (f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
+            return f"<tr>{''.join(texts)}</tr>"
+
+        body = "".join(line("td", row) for row in self.rows)
+        table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
+        return table + (f"<p>{html.escape(self.caption)}</p>" if self.caption else "")
+
+
+class Tabular:
+    """A result that prints as the table that `_grid` makes of it."""
+
+    def _grid(self) -> Grid:
+        raise NotImplementedError
+
+    def __rich__(self) -> Any:
+        return self._grid().__rich__()
+
+    def _repr_html_(self) -> str:
+        return self._grid().html()
+
+    def __repr__(self) -> str:
+        from rich.console import Console
+
+        text = io.StringIO()
+        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -1,0 +1,1 @@
+"""Where an op would run on a chip, and where that is on this machine."""

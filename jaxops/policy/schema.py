@@ -1,0 +1,106 @@
+"""The format of a table file, version 1. `docs/tables.md` describes it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from charset_normalizer import from_bytes
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+
+from jaxops import dtypes
+from jaxops.policy.names import unknown
+
+MAX_BYTES = 1 << 20
+GROUPS = {
+    "ints": (*dtypes.SIGNED, "uint8"),
+    "wide_uints": dtypes.UNSIGNED[1:],
+    "floats": dtypes.FLOATS,
+    "complex": dtypes.COMPLEX,
+    "all": dtypes.ALL,
+    "others": ("others",),  # whatever lies beyond the fifteen, such as float8
+}
+
+
+def _expand(names: list[str]) -> frozenset[str]:
+    for name in names:
+        if name not in dtypes.ALL and name not in GROUPS:
+            raise ValueError(unknown("dtype", name, [*dtypes.ALL, *GROUPS]))
+    return frozenset(dtype for name in names for dtype in GROUPS.get(name, (name,)))
+
+
+def _one_dtype(name: str) -> str:
+    if name not in dtypes.ALL:
+        raise ValueError(unknown("dtype", name, dtypes.ALL))
+    return name
+
+
+def _expand_or_rest(names: list[str]) -> frozenset[str]:
+    return frozenset(names) if names == ["rest"] else _expand(names)
+
+
+Dtypes = Annotated[list[str], AfterValidator(_expand)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class RowFile(_Strict):
+    refuses: Dtypes = []
+    converts: dict[Annotated[str, AfterValidator(_one_dtype)], Dtypes] = {}
+    ai_core: Dtypes = []
+    ai_cpu: Annotated[list[str], AfterValidator(_expand_or_rest)] = []
+    unknown: Dtypes = []
+    kernel: Dtypes = []
+    undocumented: Dtypes = []
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _one_answer_each(self) -> "RowFile":
+        if both := set(self.ai_core) & set(self.ai_cpu):
+            raise ValueError(f"both ai_core and ai_cpu list {', '.join(sorted(both))}")
+        sources = [dtype for group in self.converts.values() for dtype in group]
+        if twice := {dtype for dtype in sources if sources.count(dtype) > 1}:
+            raise ValueError(f"converts lists {', '.join(sorted(twice))} twice")
+        return self
+
+
+class TableFile(_Strict):
+    format: Literal[1]
+    name: str = ""
+    extends: str = ""
+    products: str = ""
+    spellings: list[str] = []
+    documented: bool = True
+    ops: dict[str, RowFile] = {}
+
+
+def read(path: Path) -> TableFile:
+    """The checked contents of one file, or a `ValueError` that names the file and the key."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError("a table may not exceed 1 MiB")
+        text = from_bytes(data).best()
+        if text is None:
+            raise ValueError("this is not a text file")
+        return TableFile.model_validate(tomllib.loads(str(text)))
+    except ValidationError as error:
+        raise ValueError(f"{path}: {'; '.join(map(_explain, error.errors()[:5]))}") from None
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _explain(problem: Any) -> str:
+    place = [str(key) for key in problem["loc"] if key != "[key]"]
+    message = problem["msg"].removeprefix("Value error, ")
+    if place == ["format"]:
+        found = "is missing" if problem["type"] == "missing" else f"is {problem['input']!r}"
+        message = f"the version {found}, and this jaxops reads `format = 1`"
+    elif problem["type"] == "extra_forbidden":
+        model = TableFile if len(place) == 1 else RowFile
+        message = unknown("key", place[-1], model.model_fields)
+    return f"{'.'.join(place)}: {message}"

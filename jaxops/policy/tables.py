@@ -1,0 +1,141 @@
+"""Finds the table of a chip and resolves what it inherits."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxops import dtypes
+from jaxops.policy import names
+
+if TYPE_CHECKING:
+    from jaxops.policy.schema import TableFile
+
+Soc = str | os.PathLike[str]
+MAX_DEPTH = 32
+
+# A wheel carries the tables inside the package, and a checkout beside it.
+_PACKAGE = Path(__file__).parents[1]
+_FOLDER = _PACKAGE / "devices" if (_PACKAGE / "devices").is_dir() else _PACKAGE.parent / "devices"
+
+
+@dataclass(frozen=True)
+class Row:
+    """What one chip does with one op. The fields are the keys of `docs/tables.md`."""
+
+    refuses: frozenset[str] = frozenset()
+    converts: frozenset[tuple[str, str]] = frozenset()
+    ai_core: frozenset[str] = frozenset()
+    ai_cpu: frozenset[str] = frozenset()
+    unknown: frozenset[str] = frozenset()
+    kernel: frozenset[str] = frozenset()
+    undocumented: frozenset[str] = frozenset()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: Mapping[str, Row] = field(hash=False, repr=False)
+
+
+def load(soc: Soc) -> Table:
+    """The table of a built-in chip, by any of its spellings, or the one in a TOML file."""
+    if not isinstance(soc, str | os.PathLike):
+        raise TypeError(f"a SoC is a name or the path of a TOML file, not {soc!r}")
+    if _is_path(soc):
+        return _from_file(Path(soc).expanduser(), ())
+    name = _spellings().get(str(soc).strip().lower())
+    if name is None:
+        nearest = names.unknown("SoC", str(soc), _spellings())
+        raise ValueError(f"{nearest}. The chips are {', '.join(_builtin_files())}")
+    return _builtin(name)
+
+
+def builtin() -> list[Table]:
+    return [_builtin(name) for name in _builtin_files()]
+
+
+def op_key(op: str) -> str:
+    """The key of an op's row, from our name or CANN's."""
+    return names.resolve(op, _builtin_keys())
+
+
+def _is_path(soc: Soc) -> bool:
+    return not isinstance(soc, str) or bool(Path(soc).suffix) or len(Path(soc).parts) > 1
+
+
+def _read(path: Path) -> "TableFile":
+    from jaxops.policy import schema  # Pydantic is slow to import, and only targets need it
+
+    return schema.read(path)
+
+
+@functools.cache
+def _builtin_files() -> dict[str, "TableFile"]:
+    return {path.stem: _read(path) for path in sorted(_FOLDER.glob("*.toml"))}
+
+
+@functools.cache
+def _builtin_keys() -> frozenset[str]:
+    return frozenset(key for file in _builtin_files().values() for key in file.ops)
+
+
+@functools.cache
+def _spellings() -> dict[str, str]:
+    files = _builtin_files().items()
+    return {word.lower(): name for name, file in files for word in (name, *file.spellings)}
+
+
+@functools.cache
+def _builtin(name: str) -> Table:
+    return _resolve(_FOLDER / f"{name}.toml", _builtin_files()[name], ())
+
+
+def _from_file(path: Path, children: tuple[Path, ...]) -> Table:
+    if path.resolve() in [child.resolve() for child in children]:
+        chain = " -> ".join(map(str, (*children, path)))
+        raise ValueError(f"extends: these tables form a cycle: {chain}")
+    if len(children) >= MAX_DEPTH:
+        raise ValueError(f"a chain may not exceed {MAX_DEPTH} tables")
+    return _resolve(path, _read(path), children)
+
+
+def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table:
+    rows = dict(_parent(path, file.extends, children).rows) if file.extends else {}
+    seen: dict[str, str] = {}
+    changes = {}
+    for op, row in file.ops.items():
+        try:
+            key = op_key(op)
+        except ValueError as error:
+            raise ValueError(f"{path}: ops.{op}: {error}") from None
+        if seen.setdefault(key, op) != op:
+            raise ValueError(f"{path}: ops.{op}: ops.{seen[key]} is the same op")
+        changes[key] = {name: getattr(row, name) for name in row.model_fields_set}
+    excluded = {} if file.documented else {"undocumented": frozenset(dtypes.ALL)}
+    for key in {**rows, **changes}:
+        rows[key] = _changed(rows.get(key, Row()), excluded | changes.get(key, {}))
+    return Table(file.name or path.stem, rows)
+
+
+def _parent(path: Path, extends: str, children: tuple[Path, ...]) -> Table:
+    try:
+        if _is_path(extends):
+            return _from_file(path.parent / Path(extends).expanduser(), (*children, path))
+        return load(extends)
+    except ValueError as error:
+        raise ValueError(f"{path}: extends: {str(error).removeprefix('extends: ')}") from None
+
+
+def _changed(row: Row, keys: dict[str, Any]) -> Row:
+    """`row` with some keys replaced. A dtype that is given an engine leaves its inherited one."""
+    if "converts" in keys:
+        pairs = frozenset((old, new) for new, olds in keys["converts"].items() for old in olds)
+        keys = keys | {"converts": pairs}
+    claimed = keys.get("ai_core", frozenset()) | keys.get("ai_cpu", frozenset())
+    kept = {name: getattr(row, name) - claimed for name in ("ai_core", "ai_cpu", "unknown")}
+    return dataclasses.replace(row, **kept | keys)

@@ -1,0 +1,209 @@
+"""The chip that judges jaxops calls, and what it does to each."""
+
+import dataclasses
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from jaxops import compat, dtypes
+from jaxops.policy import names, placement, routes, tables
+from jaxops.policy.callers import user_stacklevel
+from jaxops.policy.placement import Place
+from jaxops.policy.routes import MAX_RANK, Engine, Route, UnsupportedError
+from jaxops.policy.tables import Soc, Table
+
+OnFallback = Literal["allow", "warn", "error"]
+
+
+class FallbackWarning(UserWarning):
+    """An op falls back to the AI CPU of the target chip."""
+
+    __module__ = "jaxops"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A chip's table and the backends that stand for its engines."""
+
+    table: Table
+    on_fallback: OnFallback = "allow"
+    ai_core: Place = None
+    ai_cpu: Place = "cpu"
+
+    def route(self, op: str, dtype: str) -> Route:
+        found = routes.decide(self.table, op, dtype)
+        if found.engine is Engine.REFUSED:
+            return found
+        place = self.ai_cpu if found.engine is Engine.AI_CPU else self.ai_core
+        return dataclasses.replace(found, backend=place or jax.default_backend())
+
+    def run(
+        self, op: str, dtype: Any, rank: int, function: Callable[..., Any], args: Any, kwargs: Any
+    ) -> Any:
+        """Judge one call, and make it on its engine's backend."""
+        route = self._routes.get((op, dtype)) or self._admit(op, dtype)
+        if rank > MAX_RANK:
+            raise UnsupportedError(
+                f"{op}: {route.soc} refuses rank {rank}: the entry point takes at most {MAX_RANK} "
+                "axes. Reshape the operand to merge some."
+            )
+        falls_back = route.engine is Engine.AI_CPU
+        if falls_back and self.on_fallback == "warn":
+            warnings.warn(routes.fallback(self.table, route), FallbackWarning, user_stacklevel())
+        if (falls_back or not self._stays_put) and compat.tracing():
+            host = placement.platform(route.backend) == "cpu"
+            if host and (falls_back or jax.default_backend() != "cpu"):
+                return compat.on_host(lambda: function(*args, **kwargs))
+        elif not self._stays_put:
+            home = self.ai_core or jax.default_backend()
+            return placement.run(function, args, kwargs, route.backend, home)
+        return function(*args, **kwargs)
+
+    def _admit(self, op: str, dtype: Any) -> Route:
+        route = self.route(op, dtype.name)
+        if route.engine is Engine.REFUSED:
+            raise UnsupportedError(routes.refusal(self.table, route))
+        if route.engine is Engine.AI_CPU and self.on_fallback == "error":
+            forbidden = 'The target forbids that with on_fallback="error".'
+            raise UnsupportedError(f"{routes.fallback(self.table, route)} {forbidden}")
+        return self._routes.setdefault((op, dtype), route)
+
+    @functools.cached_property
+    def _routes(self) -> dict[tuple[str, Any], Route]:
+        return {}
+
+    @functools.cached_property
+    def _stays_put(self) -> bool:
+        """Whether the host is all there is, so that no array can be in the wrong place."""
+        return jax.default_backend() == "cpu" == self.ai_cpu and self.ai_core in (None, "cpu")
+
+
+@functools.cache
+def _interned(policy: Policy | None) -> int:
+    """A number for each distinct policy: jit hashes its cache key on every call."""
+    with _lock:
+        _policies.append(policy)
+        return len(_policies) - 1
+
+
+_lock = threading.Lock()
+_policies: list[Policy | None] = []
+_DEFAULT = -1
+_active = jax.make_user_context(_DEFAULT)  # thread-local, and part of jit's cache key
+_default_soc = os.environ.get("JAXOPS_TARGET", "").strip()
+
+
+@functools.cache
+def _default() -> Policy | None:
+    try:
+        return Policy(tables.load(_default_soc)) if _default_soc else None
+    except ValueError as error:
+        raise ValueError(f"JAXOPS_TARGET: {error}") from None
+
+
+def active() -> Policy | None:
+    number = _active.value
+    return _default() if number == _DEFAULT else _policies[number]
+
+
+class _Entered(threading.local):
+    def __init__(self) -> None:
+        self.contexts: list[Any] = []
+
+
+_entered = _Entered()
+
+
+@dataclass(frozen=True, repr=False)
+class Target(ContextDecorator):
+    """What `target` returns: a reusable context manager and decorator that compares by value."""
+
+    _policy: Policy | None
+
+    @property
+    def soc(self) -> str | None:
+        return self._policy.table.name if self._policy else None
+
+    def __enter__(self) -> "Target":
+        context = _active(_interned(self._policy))
+        context.__enter__()
+        _entered.contexts.append(context)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.contexts.pop().__exit__(None, None, None)
+
+    def __repr__(self) -> str:
+        if self._policy is None:
+            return "target(None)"
+        keywords = [f"{f.name}={getattr(self._policy, f.name)!r}" for f in _KEYWORDS]
+        return f"target({self.soc!r}, {', '.join(keywords)})"
+
+
+_KEYWORDS = dataclasses.fields(Policy)[1:]
+
+
+def target(
+    soc: Soc | None,
+    *,
+    on_fallback: OnFallback = "allow",
+    ai_core: Place = None,
+    ai_cpu: Place = None,
+) -> Target:
+    """Judge the jaxops calls in a `with` block as an Ascend chip would.
+
+    Args:
+        soc: A chip's name in any spelling, the path of a TOML table, or None for no chip.
+        on_fallback: What a fallback to the AI CPU does: "allow", "warn" or "error".
+        ai_core: The platform or device that stands for the AI Core. JAX's default backend.
+        ai_cpu: The platform or device that stands for the AI CPU. The host.
+
+    >>> with jaxops.target("A2"):
+    ...     jaxops.ceil(jnp.bfloat16(1.5))
+    Array(2, dtype=bfloat16)
+    """
+    if on_fallback not in get_args(OnFallback):
+        raise ValueError(f'target: on_fallback is "allow", "warn" or "error", not {on_fallback!r}')
+    if soc is None:
+        return Target(None)
+    core, cpu = placement.checked("ai_core", ai_core), placement.checked("ai_cpu", ai_cpu)
+    return Target(Policy(tables.load(soc), on_fallback, core, cpu or "cpu"))
+
+
+def route(op: str | Callable[..., Any], dtype: DTypeLike, soc: Soc | None = None) -> Route:
+    """What a chip does with an op in a dtype. A refusal is reported, not raised.
+
+    Args:
+        op: A jaxops function, its name or CANN's.
+        dtype: The `result_type` of the operands.
+        soc: A chip's name or the path of a TOML table. The active target, if left out.
+
+    >>> jaxops.route("ceil", "float64", soc="ascend910b").reason
+    'the launcher sends float64 to the AI CPU'
+    """
+    policy = active() if soc is None else Policy(tables.load(soc))
+    if policy is None:
+        raise ValueError("route: no target is active. Name a chip, as in soc='ascend910b'.")
+    return policy.route(op_key(op), _dtype_name(dtype))
+
+
+def op_key(op: str | Callable[..., Any]) -> str:
+    return tables.op_key(op if isinstance(op, str) else getattr(op, "__name__", repr(op)))
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    try:
+        if dtype is not None and dtypes.kind(jnp.dtype(dtype)):
+            return jnp.dtype(dtype).name
+    except TypeError:
+        pass
+    raise ValueError(f"route: {names.unknown('dtype', str(dtype), dtypes.ALL)}")
