@@ -1,0 +1,109 @@
+"""What happens between a user's call and an op's body: checks, widening and the target."""
+
+import functools
+import inspect
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+
+from jaxops import compat, dtypes
+from jaxops.policy.targets import active
+
+_SCALARS = (bool, int, float, complex)
+
+
+def dispatcher(
+    body: Callable[..., Any], arity: int, takes: tuple[str, ...], verdict: bool
+) -> Callable[..., Any]:
+    """The public function for `body`. It adds a few microseconds, so decisions are cached."""
+    name, signature = body.__name__, inspect.signature(body)
+    kinds_taken = dict.fromkeys(map(dtypes.kind, takes))
+
+    @functools.cache
+    def plan(x64: bool, *kinds: Any) -> tuple[np.dtype, bool]:
+        """The operands' `result_type`, and whether JAX would narrow what a verdict has to see."""
+        for kind in kinds:
+            if dtypes.kind(kind) not in kinds_taken or not np.dtype(kind).isnative:
+                raise TypeError(
+                    f"{name}: cannot take {np.dtype(kind)} operands. Convert them with `astype` "
+                    f"to a native {' or '.join(map(str, kinds_taken))} dtype."
+                )
+        arrays = [kind for kind in kinds if isinstance(kind, np.dtype)]
+        wide = verdict and not x64 and any(map(dtypes.is_wide, arrays))
+        with jax.enable_x64(x64 or wide):
+            weak = [kind for kind in kinds if not isinstance(kind, np.dtype)]
+            dtype = jnp.result_type(*map(jax.dtypes.canonicalize_dtype, arrays), *weak)
+        # A Python scalar takes the type of a float array, but beside an integer it has 64 bits.
+        scalars = len(arrays) < len(kinds) and all(a.kind in "biu" for a in arrays)
+        return dtype, wide or (verdict and not x64 and scalars)
+
+    @functools.wraps(body, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) < arity:
+            try:
+                bound = signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{name}: {error}") from None
+            args, kwargs = bound.args, bound.kwargs
+        try:
+            kinds = [_KIND_OF[type(x)](x) for x in args[:arity]]
+        except KeyError:
+            args = (*(_operand(name, x) for x in args[:arity]), *args[arity:])
+            kinds = [_KIND_OF[type(x)](x) for x in args[:arity]]
+        dtype, narrowed = plan(jax.enable_x64.value, *kinds)
+        if narrowed:
+            if not any(isinstance(x, Tracer) for x in jax.tree.leaves((args, kwargs))):
+                return _at_full_width(lambda: judged(dtype, args, kwargs))
+            dtype = jax.dtypes.canonicalize_dtype(dtype)
+        return judged(dtype, args, kwargs)
+
+    def judged(dtype: np.dtype, args: Any, kwargs: Any) -> Any:
+        policy = active()
+        if policy is None:
+            return body(*args, **kwargs)
+        rank = max([getattr(x, "ndim", 0) for x in args[:arity]])
+        return policy.run(name, dtype, rank, body, args, kwargs)
+
+    return call
+
+
+def _at_full_width(call: Callable[[], Any]) -> Any:
+    with jax.enable_x64(True):
+        if not compat.tracing():
+            return call()
+        with jax.ensure_compile_time_eval():  # 64-bit values must not enter the caller's jaxpr
+            return call()
+
+
+def _array_kind(x: Any) -> Any:
+    """An array's dtype, or if it is weakly typed the Python type that promotes as it does."""
+    aval = x.aval
+    return _WEAK.get(aval.dtype.kind, float) if aval.weak_type else aval.dtype
+
+
+_WEAK = {"i": int, "u": int, "c": complex}
+_KIND_OF: dict[type, Callable[[Any], Any]] = dict.fromkeys(_SCALARS, type)
+
+
+def _operand(name: str, x: Any) -> Any:
+    """`x`, whose type `_KIND_OF` now knows. Asking `isinstance` on every call would be slow."""
+    if hasattr(x, "__jax_array__") and not isinstance(x, jax.Array):
+        x = jnp.asarray(x)
+    if isinstance(x, jax.Array) and isinstance(x.dtype, np.dtype):
+        _KIND_OF[type(x)] = _array_kind
+    elif isinstance(x, np.ndarray | np.generic | jax.ShapeDtypeStruct):
+        _KIND_OF[type(x)] = lambda x: x.dtype
+    elif isinstance(x, _SCALARS):
+        scalar = next(parent for parent in _SCALARS if isinstance(x, parent))
+        _KIND_OF[type(x)] = lambda _: scalar
+    elif type(x) not in _KIND_OF:
+        raise TypeError(
+            f"{name}: takes arrays and scalars, not the {type(x).__name__} {reprlib.repr(x)}. "
+            "Make an array of numbers with `jnp.asarray`."
+        )
+    return x
