@@ -1,0 +1,15 @@
+"""The `jaxops` command."""
+
+import typer
+
+from jaxops.cli.check import check
+from jaxops.cli.table import table
+
+app = typer.Typer(
+    help="CANN's math operators in JAX, with the device policy of the Ascend chips.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(check)
+app.command()(table)

@@ -1,0 +1,85 @@
+"""`jaxops check`."""
+
+import math
+from collections import Counter
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+from rich.progress import track
+
+from jaxops import dtypes
+from jaxops.cli.common import Json, Ops, bad_input_exits, print_json, stderr, stdout
+from jaxops.display import Grid
+from jaxops.ops.record import OPS, Op
+from jaxops.policy.routes import Engine
+from jaxops.policy.targets import op_key, target
+from jaxops.verify.check import Outcome
+from jaxops.verify.check import check as check_one
+
+SAMPLES = 500
+
+
+def check(
+    ops: Ops = None,
+    soc: Annotated[
+        str, typer.Option(metavar="NAME", envvar="JAXOPS_TARGET", help="A chip or a TOML table.")
+    ] = "ascend910b",
+    as_json: Json = False,
+) -> None:
+    """Route and run each op in each dtype, and compare it with its reference.
+
+    The exit status is 0 if all pass, 1 for a miss and 2 for bad input.
+    """
+    with bad_input_exits():
+        chip = target(soc)
+        chosen = dict.fromkeys(map(_record, ops or OPS))
+    jobs = [(op, dtype) for op in chosen for dtype in dtypes.ALL if dtype in op.takes]
+    progress = track(
+        jobs, "Checking", console=stderr, transient=True, disable=not stderr.is_terminal
+    )
+    with chip:
+        outcomes = [check_one(op, dtype, SAMPLES) for op, dtype in progress]
+    passed = all(outcome.passed for outcome in outcomes)
+    if as_json:
+        print_json({"soc": chip.soc, "passed": passed, "results": list(map(_plain, outcomes))})
+    else:
+        stdout.print(_grid(outcomes))
+        stdout.print(f"\n{chip.soc}: {_summary(outcomes)}")
+    raise typer.Exit(0 if passed else 1)
+
+
+def _record(name: str) -> Op:
+    if op_key(name) not in OPS:
+        raise ValueError(f"{name} has routes but no jaxops function: try `jaxops table {name}`")
+    return OPS[op_key(name)]
+
+
+def _plain(outcome: Outcome) -> dict[str, Any]:
+    return asdict(outcome) | ({"max_ulp": "inf"} if outcome.max_ulp == math.inf else {})
+
+
+def _grid(outcomes: list[Outcome]) -> Grid:
+    """One line for the dtypes of an op that fare alike."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for o in outcomes:
+        if o.max_ulp is None:
+            error = ""
+        elif o.bound:
+            error = f"{o.max_ulp:.3f} of {o.bound:g} ULP"
+        else:
+            error = "wrong" if o.max_ulp else "exact"
+        cells = (o.op, o.engine, o.backend or "", error, "ok" if o.passed else "MISS")
+        alike.setdefault(cells, []).append(o.dtype)
+    ops, engines = list(dict.fromkeys(o.op for o in outcomes)), list(Engine)
+    order = sorted(alike, key=lambda cells: (ops.index(cells[0]), engines.index(Engine(cells[1]))))
+    rows = [(cells[0], " ".join(alike[cells]), *cells[1:]) for cells in order]
+    return Grid(["op", "dtypes", "engine", "backend", "worst error", ""], rows)
+
+
+def _summary(outcomes: list[Outcome]) -> str:
+    counts = Counter(
+        "missed" if not o.passed else "refused" if o.engine is Engine.REFUSED else "passed"
+        for o in outcomes
+    )
+    return ", ".join(f"{counts[word]} {word}" for word in ("passed", "refused", "missed"))

@@ -1,0 +1,112 @@
+"""How far a result is from the exact value, in units in the last place."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import mpmath
+import numpy as np
+
+from jaxops import dtypes
+from jaxops.ops.record import Op
+
+
+def bound(op: Op, dtype: Any) -> float:
+    """The error that `op` promises for a result of this dtype."""
+    return op.ulp.get(np.dtype(dtype).name, 0)
+
+
+def errors(op: Op, operands: list[np.ndarray], actual: Any, **keywords: Any) -> np.ndarray:
+    """The error of each element of `actual`. A wrong special value or exact result is infinite."""
+    actual = np.asarray(actual)
+    with np.errstate(all="ignore"):
+        if op.exact is None:
+            expected = np.asarray(op.reference(*operands, **keywords))
+            if expected.shape != actual.shape:
+                return np.array(np.inf)
+            return np.where(identical(actual, expected), 0, np.inf)
+        wide = [widest(x.astype(actual.dtype)) for x in np.broadcast_arrays(*operands)]
+        expected = np.array(op.reference(*wide, **keywords))
+        if expected.shape != actual.shape:
+            return np.array(np.inf)
+        if not dtypes.is_wide(actual.dtype):
+            return ulps(actual, expected)
+        return ulps(actual, *_refined(op, wide, expected))
+
+
+def widest(x: np.ndarray) -> np.ndarray:
+    return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+
+
+def identical(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Equality that tells -0 from +0 and takes any NaN for any other."""
+    if a.dtype.kind in "biu":
+        return np.asarray(a == b)
+    if a.dtype.kind == "c":
+        return identical(a.real, b.real) & identical(a.imag, b.imag)
+    a, b = widest(a), widest(b)
+    return ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
+
+
+def ulps(actual: np.ndarray, exact: np.ndarray, residue: Any = 0.0) -> np.ndarray:
+    """The distance from `exact`, or for a complex number its modulus, in `actual`'s last place.
+
+    `residue` is what the true value exceeds `exact` by, in last places of float64.
+    """
+    info = jnp.finfo(actual.dtype)
+    with np.errstate(all="ignore"):
+        got = widest(actual)
+        unit = _last_place(exact, info)
+        error = np.abs(_over(got - exact, unit) - residue)
+        rounded = widest(exact.astype(actual.dtype))
+        if actual.dtype.kind == "c":
+            parts = ((got.real, rounded.real), (got.imag, rounded.imag))
+            fine = np.all([_alike(*pair) for pair in parts], axis=0)
+        else:
+            fine = identical(got, rounded)
+            error = np.where((got == 0) & (np.signbit(got) != np.signbit(exact)), np.inf, error)
+        error = np.where(np.isfinite(rounded), error, np.where(fine, 0, np.inf))
+        return np.where(np.isnan(error), np.inf, error)
+
+
+def _alike(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Whether parts of complex numbers with an infinite or NaN modulus agree."""
+    return np.isclose(a, b, rtol=1e-6, atol=1e-44, equal_nan=True)
+
+
+def _over(x: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    return x.real / unit + 1j * (x.imag / unit) if x.dtype.kind == "c" else x / unit
+
+
+def _last_place(exact: np.ndarray, info: Any) -> np.ndarray:
+    size = np.clip(np.abs(exact), float(info.tiny), float(info.max))
+    return np.ldexp(1.0, np.frexp(size)[1] - 1 - int(info.nmant))
+
+
+def _refined(op: Op, operands: list[np.ndarray], expected: np.ndarray) -> tuple[Any, Any]:
+    """mpmath's values and their residues. The reference stands at special values."""
+    assert op.exact is not None
+    mp, residue = mpmath.mp, np.zeros_like(expected)
+    parts = [p for x in operands for p in ((x.real, x.imag) if x.dtype.kind == "c" else (x,))]
+    ordinary = np.all([np.isfinite(x) & (x != 0) for x in operands], axis=0) & np.isfinite(expected)
+    for index in map(tuple, np.argwhere(ordinary)):
+        # Formulas in mpmath cancel about twice as many bits as their operands' exponents have.
+        spread = max(abs(int(np.frexp(p[index])[1])) for p in parts)
+        with mp.workprec(250 + 2 * spread):
+            value = op.exact(mp, *(_signed(mp, x[index].item()) for x in operands))
+            expected[index] = convert = _number(value, expected)
+            if np.isfinite(convert):
+                unit = float(_last_place(expected[index], np.finfo(np.float64)))
+                residue[index] = _number((value - convert) / unit, expected)
+    return expected, residue
+
+
+def _signed(mp: Any, x: complex) -> Any:
+    """mpmath has no -0, so the zero part of a complex number moves just off a cut, to its side."""
+    if not isinstance(x, complex):
+        return mp.mpf(x)
+    return mp.mpc(*(part or mp.ldexp(math.copysign(1, part), -4000) for part in (x.real, x.imag)))
+
+
+def _number(value: Any, like: np.ndarray) -> complex:
+    return complex(value) if like.dtype.kind == "c" else float(value)
