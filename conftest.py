@@ -1,0 +1,26 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import jaxops
+
+jax.config.update("jax_num_cpu_devices", 2)  # for real placement and sharding
+
+# Most examples compile something, so there are few. `--hypothesis-profile=long` searches harder.
+common = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
+settings.register_profile("quick", max_examples=20, derandomize=True, database=None, **common)
+settings.register_profile("long", max_examples=1000, derandomize=False, **common)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _doctest_names(doctest_namespace):
+    doctest_namespace.update(jax=jax, jnp=jnp, np=np, jaxops=jaxops)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield

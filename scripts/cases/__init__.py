@@ -1,0 +1,1 @@
+"""Run CANN's system-test inputs through jaxops: `python -m scripts.cases PATH/cases.jsonl`."""

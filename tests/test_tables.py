@@ -1,0 +1,102 @@
+"""Users' own tables."""
+
+import jax
+import pytest
+
+import jaxops
+from jaxops import UnsupportedError, route, target
+from tests.support import ROOT
+
+STORED = ROOT / "tests" / "stored" / "table-v1.toml"
+BASE = 'format = 1\nextends = "A2"\n'
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="mine.toml", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+def test_a_format_1_table():
+    expected = {
+        ("tan", "int8"): ("ai_core", "float16"),
+        ("tan", "int16"): ("ai_cpu", "int16"),
+        ("tan", "float32"): ("ai_cpu", "float32"),
+        ("tan", "complex64"): ("refused", None),
+        ("tan", "complex128"): ("unknown", "complex128"),
+        ("tan", "uint32"): ("refused", None),
+        ("isclose", "float32"): ("ai_cpu", "float32"),
+        ("isclose", "float16"): ("ai_core", "float16"),
+        ("ceil", "float64"): ("ai_cpu", "float64"),
+    }
+    routes = {key: route(*key, soc=str(STORED)) for key in expected}
+    assert {key: (r.engine, r.compute_dtype) for key, r in routes.items()} == expected
+    found = route("tan", "bfloat16", STORED)
+    assert (found.soc, found.undocumented) == ("prototype", True)
+    assert found.reason.endswith("firmware 2")
+
+
+def test_an_op_without_a_row_is_unknown_and_runs(write):
+    path = write('format = 1\n[ops.tan]\nai_core = ["float16"]')
+    assert route("tan", "float32", path).engine == "refused"
+    found = route("ceil", "float32", path)
+    assert (found.engine, found.supported, found.soc) == ("unknown", False, "mine")
+    with target(path, on_fallback="error"):
+        assert jaxops.ceil(1.5) == 2
+
+
+def test_extends_is_relative_to_the_file(write):
+    write(BASE + '[ops.ceil]\nrefuses = ["float32"]', "parent.toml")
+    assert route("ceil", "float32", write('format = 1\nextends = "parent.toml"')).stage == "entry"
+
+
+def test_an_edited_table_is_a_new_target(write):
+    f = jax.jit(jaxops.ceil)
+    with target(write(BASE)):
+        assert f(1.5) == 2
+    with target(write(BASE + "ops.ceil.refuses = ['all']")), pytest.raises(UnsupportedError):
+        f(1.5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_files_as_windows_saves_them(write, encoding):
+    text = ("# Für den Prüfstand\n" + STORED.read_text()).replace("\n", "\r\n")
+    assert target(write(text, encoding=encoding)) == target(STORED)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "format: the version is missing"),
+        ("format = 2", "format: the version is 2"),
+        ("format = ", "Invalid value"),
+        (BASE + "extend = 'A3'", "extend: unknown key 'extend'; the nearest are extends"),
+        (
+            BASE + "ops.tan.aicore = []",
+            "ops.tan.aicore: unknown key 'aicore'; the nearest are ai_core",
+        ),
+        (BASE + "ops.tan.ai_core = ['fp32']", "ops.tan.ai_core: unknown dtype 'fp32'"),
+        (BASE + "ops.tan.ai_core = 'float32'", "ops.tan.ai_core: Input should be a valid list"),
+        (BASE + "ops.tan.converts.real = []", "ops.tan.converts.real: unknown dtype 'real'"),
+        (BASE + "ops.ciel.ai_core = []", "ops.ciel: unknown op 'ciel'; the nearest are ceil"),
+        (BASE + "ops.tan = {ai_core = ['int8'], ai_cpu = ['ints']}", "ops.tan: both ai_core and"),
+        (BASE + "ops = {isclose = {}, IsClose = {}}", "ops.IsClose: ops.isclose is the same op"),
+        ("format = 1\nextends = 'A9'", "extends: unknown SoC 'A9'"),
+        ("format = 1\nextends = 'gone.toml'", "extends: .*gone.toml: No such file"),
+        ("format = 1\nextends = 'mine.toml'", "extends: these tables form a cycle"),
+        ("#" * 2**20 + "\n", "a table may not exceed 1 MiB"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_names_the_file_and_the_key(write, text, message):
+    with pytest.raises(ValueError, match=f"mine.toml: {message}"):
+        target(write(text))
+
+
+def test_a_name_stays_text(write):
+    table = jaxops.capabilities("ceil", write(BASE + 'name = "<b>[red]x"'))
+    assert "&lt;b&gt;[red]x" in table._repr_html_()
+    assert "<b>[red]x" in str(table)
