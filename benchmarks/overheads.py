@@ -1,0 +1,95 @@
+"""What a call costs besides its kernel: `python -m benchmarks.overheads`."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import typer
+
+import jaxops
+from benchmarks.throughput import data
+from benchmarks.timing import race, save
+from jaxops import dtypes
+from jaxops.ops.record import OPS, Op
+
+FIRST = ("tan", "ceil", "isclose", "precision_compare", "ones_like")
+
+
+def eager(op: Op) -> dict[str, float]:
+    """One call on 8 elements, as a multiple of the time of `jnp.ceil`."""
+    xs = [jnp.asarray(x) for x in data(op, "float32", 8)]
+    ratios = {}
+    for label, soc in (("no target", None), ("target", "ascend910b")):
+        with jaxops.target(soc):
+            rivals = {"ours": lambda: op.function(*xs), "jnp": lambda: jnp.ceil(xs[0])}
+            times = race(rivals, rounds=60, turn=0.004)
+        ratios[label] = times["ours"] / times["jnp"]
+    return ratios
+
+
+def first_call(op: Op) -> dict[str, float]:
+    """The seconds that a first call takes, in each inexact dtype."""
+    seconds = {}
+    for dtype in (d for d in dtypes.FLOATS + dtypes.COMPLEX if d in op.takes):
+        with jax.enable_x64(dtypes.is_wide(dtype)):
+            xs = [jnp.asarray(x) for x in data(op, dtype, 1000)]
+            start = time.perf_counter()
+            jax.block_until_ready(op.function(*xs))
+            seconds[dtype] = time.perf_counter() - start
+    return seconds
+
+
+def transformed() -> dict[str, dict[str, float]]:
+    """Milliseconds for `tan` under `vmap` and `grad`, and with a donated operand."""
+    (flat,) = (jnp.asarray(x) for x in data(OPS["tan"], "float32", 2**20))
+    square = flat.reshape(1024, 1024)
+
+    def rivals(wrap: Callable[..., Any], x: jax.Array) -> dict[str, float]:
+        ours, theirs = jax.jit(wrap(jaxops.tan)), jax.jit(wrap(jnp.tan))
+        return race({"jaxops": lambda: ours(x), "jax": lambda: theirs(x)})
+
+    def in_place(f: Callable[..., Any]) -> Callable[[], jax.Array]:
+        donating, held = jax.jit(f, donate_argnums=0), [jnp.tile(flat, 16)]
+
+        def call() -> jax.Array:
+            held[0] = donating(held[0])
+            return held[0]
+
+        return call
+
+    rows = {
+        "vmap(tan)": rivals(jax.vmap, square),
+        "grad(sum(tan))": rivals(lambda f: jax.grad(lambda x: f(x).sum()), flat),
+    }
+    for name in ("tan", "ceil"):
+        calls = {"jaxops": in_place(getattr(jaxops, name)), "jax": in_place(getattr(jnp, name))}
+        rows[f"{name}, 2^24, donated"] = race(calls, rounds=7)
+    return {name: {k: 1000 * seconds for k, seconds in row.items()} for name, row in rows.items()}
+
+
+def import_seconds() -> float:
+    script = "import time, jax; t = time.time(); import jaxops; print(time.time() - t)"
+    runs = (subprocess.check_output([sys.executable, "-c", script]) for _ in range(7))
+    return statistics.median(map(float, runs))
+
+
+def main(record: Annotated[bool, typer.Option(help="Keep the figures.")] = False) -> None:
+    sections: dict[str, dict[str, Any]] = {
+        "first call": {name: first_call(op) for name, op in OPS.items()},
+        "eager": {name: eager(OPS[name]) for name in FIRST},
+        "transformed": transformed(),
+        "import": {"seconds": import_seconds()},
+    }
+    for section, rows in sections.items():
+        print(section, *(f"  {name}: {row}" for name, row in rows.items()), sep="\n")
+        if record:
+            save(section, rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,65 @@
+"""Time and error of each op beside its peers: `python -m benchmarks.throughput [OP ...]`."""
+
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import typer
+
+from benchmarks import peers
+from benchmarks.timing import race, save
+from jaxops import dtypes
+from jaxops.ops.record import OPS, Op
+from jaxops.verify import samples
+from jaxops.verify.errors import errors
+
+
+def data(op: Op, dtype: str, size: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    return [samples.ordinary(interval, dtype, size, rng) for interval in op.domain]
+
+
+def worst_errors(op: Op, dtype: str) -> dict[str, float]:
+    """Over the ordinary range, where every peer is at its best. mpmath needs a smaller sample."""
+    operands = data(op, dtype, 2**12 if dtypes.is_wide(dtype) else 2**20)
+    return {
+        name: min(
+            float(errors(op, operands, peers.as_numpy(call(), operands[0].dtype)).max()), 1e30
+        )
+        for name, call in peers.rivals(op, operands).items()
+    }
+
+
+def measure(op: Op, dtype: str, power: int, rounds: int) -> dict[str, Any]:
+    with jax.enable_x64(dtypes.is_wide(dtype)), np.errstate(all="ignore"):
+        operands = data(op, dtype, 2**power)
+        rivals = peers.rivals(op, operands)
+        x, negative = jnp.asarray(operands[0]), jax.jit(jnp.negative)
+        times = race(rivals | {"negative": lambda: negative(x)}, rounds)
+        row = {"ms": {name: 1000 * seconds for name, seconds in times.items()}}
+        return row | ({"ulp": worst_errors(op, dtype)} if op.ulp else {})
+
+
+def main(
+    ops: Annotated[list[str] | None, typer.Argument(help="All, if left out.")] = None,
+    dtype: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
+    power: Annotated[int, typer.Option(help="Time 2**POWER elements.")] = 20,
+    rounds: int = 15,
+    record: Annotated[bool, typer.Option(help="Keep the figures for the manual.")] = False,
+) -> None:
+    for op in [OPS[name] for name in ops or OPS]:
+        for name in dtype or (dtypes.FLOATS if op.ulp else ["float32"]):
+            row = measure(op, name, power, rounds)
+            cells = (
+                f"{rival} {ms:.3g} ms" + (f" ({ulp:.3g} ULP)" if ulp is not None else "")
+                for rival, ms in row["ms"].items()
+                for ulp in [row.get("ulp", {}).get(rival)]
+            )
+            print(f"{op.name} {name}:", ", ".join(cells), flush=True)
+            if record:
+                save(f"2^{power}", {f"{op.name} {name}": row})
+
+
+if __name__ == "__main__":
+    typer.run(main)
