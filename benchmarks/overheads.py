@@ -39,7 +39,7 @@ def first_call(op: Op) -> dict[str, float]:
         with jax.enable_x64(dtypes.is_wide(dtype)):
             xs = [jnp.asarray(x) for x in data(op, dtype, 1000)]
             start = time.perf_counter()
-            jax.block_until_ready(op.function(*xs))
+            jax.block_until_ready(op.sample(*xs))
             seconds[dtype] = time.perf_counter() - start
     return seconds
 

@@ -1,6 +1,7 @@
 """What jaxops is timed against."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -31,15 +32,15 @@ def counterpart(op: Op, library: str) -> Callable[..., Any] | None:
 def rivals(op: Op, operands: list[np.ndarray]) -> dict[str, Callable[[], Any]]:
     """A call of `op` and of each counterpart, on the same data in each one's own arrays."""
     on_device = [jnp.asarray(x) for x in operands]
-    calls: dict[str, Callable[[], Any]] = {"jaxops": lambda: op.function(*on_device)}
+    calls: dict[str, Callable[[], Any]] = {"jaxops": lambda: op.sample(*on_device)}
     if theirs := counterpart(op, "jax"):
-        jitted = jax.jit(theirs)
+        jitted = jax.jit(partial(op.examples[0], theirs))
         calls["jax"] = lambda: jitted(*on_device)
     if in_numpy := counterpart(op, "numpy"):
-        calls["numpy"] = lambda: in_numpy(*operands)
+        calls["numpy"] = lambda: op.examples[0](in_numpy, *operands)
     if in_torch := counterpart(op, "torch"):
         tensors = [_tensor(x) for x in operands]
-        calls["torch"] = lambda: in_torch(*tensors)
+        calls["torch"] = lambda: op.examples[0](in_torch, *tensors)
     return calls
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -32,7 +33,11 @@ def assert_right(op, *operands, actual=None, limit=None, **keywords):
     """The op's result is within its bound of its reference, or within `limit`."""
     operands = list(map(np.asarray, operands))
     with jax.enable_x64(any(dtypes.is_wide(x.dtype) for x in operands)):
-        actual = np.asarray(op.function(*operands, **keywords) if actual is None else actual)
+        actual = np.asarray(
+            op.examples[0](partial(op.function, **keywords), *operands)
+            if actual is None
+            else actual
+        )
     error = errors(op, operands, actual, **keywords)
     if error.max(initial=0) > (bound(op, actual.dtype) if limit is None else limit):
         at = np.unravel_index(error.argmax(), error.shape)

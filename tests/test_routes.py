@@ -71,9 +71,9 @@ def test_a_call_does_as_its_route_says(op, data, soc):
     with jax.enable_x64(True), target(soc):
         if route(op.function, dtype).engine is Engine.REFUSED:
             with pytest.raises(UnsupportedError, match=f"{op.name}: {soc} refuses {dtype}"):
-                jax.eval_shape(op.function, *xs)
+                jax.eval_shape(op.sample, *xs)
         else:
-            assert jax.eval_shape(op.function, *xs).dtype == op.result(dtype)
+            assert jax.eval_shape(op.sample, *xs).dtype == op.result(dtype)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float16", "float64", "complex64"])

@@ -29,7 +29,7 @@ def kernel_dtypes(op):
 @each_op()
 def test_vmap_scan_and_checkpoint(op):
     xs = ordinary_operands(op, (3, 4))
-    f = jax.checkpoint(op.function)
+    f = jax.checkpoint(op.sample)
 
     @jax.jit
     def run(*xs):
@@ -53,7 +53,7 @@ def test_disable_jit_and_strict_promotion(op):
         jax.numpy_dtype_promotion("strict"),
         jax.numpy_rank_promotion("raise"),
     ):
-        result = op.function(*xs)
+        result = op.sample(*xs)
     assert_right(op, *xs, actual=result)
 
 
@@ -61,14 +61,14 @@ def test_disable_jit_and_strict_promotion(op):
 def test_export_with_a_symbolic_shape(op):
     xs = ordinary_operands(op, (3, 4))
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 4"), xs[0].dtype)
-    export = jax.export.export(jax.jit(op.function), platforms=("cpu", "cuda"))
+    export = jax.export.export(jax.jit(op.sample), platforms=("cpu", "cuda"))
     assert_right(op, *xs, actual=export(*[spec] * op.arity).call(*xs))
 
 
 @each_op()
 def test_accelerators_are_asked_for_no_float64(op):
     xs = ordinary_operands(op, (3, 4))
-    module = jax.export.export(jax.jit(op.function), platforms=("tpu",))(*xs).mlir_module()
+    module = jax.export.export(jax.jit(op.sample), platforms=("tpu",))(*xs).mlir_module()
     assert "f64" not in module
 
 
@@ -77,7 +77,7 @@ def test_donation(op):
     xs = ordinary_operands(op, (512,))
     if op.result(xs[0].dtype) == xs[0].dtype:
         kept = [np.array(x) for x in xs]
-        assert_right(op, *kept, actual=jax.jit(op.function, donate_argnums=0)(*xs))
+        assert_right(op, *kept, actual=jax.jit(op.sample, donate_argnums=0)(*xs))
         assert xs[0].is_deleted()
 
 
@@ -90,8 +90,8 @@ def test_sharded_operands(op, axis_type):
         with jax.enable_x64(dtypes.is_wide(dtype)):
             xs = [jax.device_put(x, sharding) for x in ordinary_operands(op, (64, 4), dtype)]
             with jax.set_mesh(mesh) if axis_type == AxisType.Explicit else nullcontext():
-                compiled = jax.jit(op.function).lower(*xs).compile()
-                results = compiled(*xs), op.function(*xs)
+                compiled = jax.jit(op.sample).lower(*xs).compile()
+                results = compiled(*xs), op.sample(*xs)
         for result in results:
             assert_right(op, *xs, actual=result)
             assert not op.elementwise or result.sharding.is_equivalent_to(sharding, 2)
@@ -106,7 +106,7 @@ def test_shard_map(op):
         with jax.enable_x64(dtypes.is_wide(dtype)):
             x, *others = ordinary_operands(op, (4, 8), dtype)
             xs = [x, *(y[0] for y in others)]
-            mapped = jax.shard_map(op.function, mesh=mesh_of(), in_specs=specs, out_specs=P("x"))
+            mapped = jax.shard_map(op.sample, mesh=mesh_of(), in_specs=specs, out_specs=P("x"))
             assert_right(op, *xs, actual=jax.jit(mapped)(*xs))
 
 
@@ -115,7 +115,7 @@ def test_no_full_size_temporary(op):
     for dtype in kernel_dtypes(op):
         with jax.enable_x64(dtypes.is_wide(dtype)):
             xs = [jax.ShapeDtypeStruct((2**24,), jnp.dtype(dtype))] * op.arity
-            memory = jax.jit(op.function).lower(*xs).compile().memory_analysis()
+            memory = jax.jit(op.sample).lower(*xs).compile().memory_analysis()
         assert memory.temp_size_in_bytes < 2**24 / 4, dtype
 
 
@@ -123,6 +123,6 @@ def test_no_full_size_temporary(op):
 def test_the_form_for_accelerators(op):
     """It is exported for a TPU and relabelled, so that the CPU runs it."""
     xs = ordinary_operands(op, (64,))
-    exported = jax.export.export(jax.jit(op.function), platforms=("tpu",))(*xs)
+    exported = jax.export.export(jax.jit(op.sample), platforms=("tpu",))(*xs)
     result = dataclasses.replace(exported, platforms=("cpu",)).call(*xs)
     np.testing.assert_allclose(result, op.reference(*map(np.asarray, xs)), rtol=1e-4, atol=1e-6)

@@ -23,7 +23,7 @@ SWEEPS = json.loads((ROOT / "tests" / "sweeps.json").read_text())
 def test_samples_of_every_dtype(op, x64):
     for dtype in op.takes:
         operands = samples.operands(op, dtype, 300 if dtype == "complex128" else 1000)
-        result = op.function(*operands)
+        result = op.sample(*operands)
         assert result.dtype == op.result(jnp.dtype(dtype))
         assert_right(op, *operands, actual=result)
 

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -18,7 +18,11 @@ _SCALARS = (bool, int, float, complex)
 
 
 def dispatcher(
-    body: Callable[..., Any], arity: int, takes: tuple[str, ...], verdict: bool
+    body: Callable[..., Any],
+    arity: int,
+    pick: Callable[..., Iterable[Any]] | None,
+    takes: tuple[str, ...],
+    verdict: bool,
 ) -> Callable[..., Any]:
     """The public function for `body`. It adds a few microseconds, so decisions are cached."""
     name, signature = body.__name__, inspect.signature(body)
@@ -42,31 +46,36 @@ def dispatcher(
         scalars = len(arrays) < len(kinds) and all(a.kind in "biu" for a in arrays)
         return dtype, wide or (verdict and not x64 and scalars)
 
+    def operands_of(args: Any, kwargs: Any) -> Any:
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{name}: {error}") from None
+        return bound.args[:arity] if pick is None else list(pick(*args, **kwargs))
+
     @functools.wraps(body, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) < arity:
-            try:
-                bound = signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{name}: {error}") from None
-            args, kwargs = bound.args, bound.kwargs
+        leading = pick is None and len(args) >= arity
+        operands = args[:arity] if leading else operands_of(args, kwargs)
         try:
-            kinds = [_KIND_OF[type(x)](x) for x in args[:arity]]
+            kinds = [_KIND_OF[type(x)](x) for x in operands]
         except KeyError:
-            args = (*(_operand(name, x) for x in args[:arity]), *args[arity:])
-            kinds = [_KIND_OF[type(x)](x) for x in args[:arity]]
+            if any(map(_wraps_an_array, operands)):
+                args, kwargs = _unwrapped((args, kwargs))
+                return call(*args, **kwargs)
+            kinds = [_learn_kind(name, x) for x in operands]
         dtype, narrowed = plan(jax.enable_x64.value, *kinds)
         if narrowed:
             if not any(isinstance(x, Tracer) for x in jax.tree.leaves((args, kwargs))):
-                return _at_full_width(lambda: judged(dtype, args, kwargs))
+                return _at_full_width(lambda: judged(dtype, operands, args, kwargs))
             dtype = jax.dtypes.canonicalize_dtype(dtype)
-        return judged(dtype, args, kwargs)
+        return judged(dtype, operands, args, kwargs)
 
-    def judged(dtype: np.dtype, args: Any, kwargs: Any) -> Any:
+    def judged(dtype: np.dtype, operands: Any, args: Any, kwargs: Any) -> Any:
         policy = active()
         if policy is None:
             return body(*args, **kwargs)
-        rank = max([getattr(x, "ndim", 0) for x in args[:arity]])
+        rank = max([getattr(x, "ndim", 0) for x in operands])
         return policy.run(name, dtype, rank, body, args, kwargs)
 
     return call
@@ -90,10 +99,19 @@ _WEAK = {"i": int, "u": int, "c": complex}
 _KIND_OF: dict[type, Callable[[Any], Any]] = dict.fromkeys(_SCALARS, type)
 
 
-def _operand(name: str, x: Any) -> Any:
-    """`x`, whose type `_KIND_OF` now knows. Asking `isinstance` on every call would be slow."""
-    if hasattr(x, "__jax_array__") and not isinstance(x, jax.Array):
-        x = jnp.asarray(x)
+def _wraps_an_array(x: Any) -> bool:
+    """Whether `x` is something like a Flax variable, which `jax.numpy` takes and `jit` does not."""
+    return hasattr(x, "__jax_array__") and not isinstance(x, jax.Array)
+
+
+def _unwrapped(tree: Any) -> Any:
+    return jax.tree.map(
+        lambda x: jnp.asarray(x) if _wraps_an_array(x) else x, tree, is_leaf=_wraps_an_array
+    )
+
+
+def _learn_kind(name: str, x: Any) -> Any:
+    """The kind of `x`, whose type `_KIND_OF` then knows. `isinstance` on every call is slow."""
     if isinstance(x, jax.Array) and isinstance(x.dtype, np.dtype):
         _KIND_OF[type(x)] = _array_kind
     elif isinstance(x, np.ndarray | np.generic | jax.ShapeDtypeStruct):
@@ -106,4 +124,4 @@ def _operand(name: str, x: Any) -> Any:
             f"{name}: takes arrays and scalars, not the {type(x).__name__} {reprlib.repr(x)}. "
             "Make an array of numbers with `jnp.asarray`."
         )
-    return x
+    return _KIND_OF[type(x)](x)

@@ -30,7 +30,7 @@ def check(op: Op, dtype: str, count: int) -> Outcome:
     operands = samples.operands(op, dtype, count)
     with jax.enable_x64(True):
         try:
-            result = op.function(*operands)
+            result = op.sample(*operands)
         except UnsupportedError:
             return Outcome(op.name, dtype, found.engine, None, found.engine is Engine.REFUSED)
         worst, limit = float(errors(op, operands, result).max()), bound(op, result.dtype)

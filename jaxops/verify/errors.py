@@ -1,6 +1,7 @@
 """How far a result is from the exact value, in units in the last place."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,7 +9,8 @@ import mpmath
 import numpy as np
 
 from jaxops import dtypes
-from jaxops.ops.record import Op
+from jaxops.kernels.bits import FLUSHED
+from jaxops.ops.record import Example, Op
 
 
 def bound(op: Op, dtype: Any) -> float:
@@ -16,22 +18,45 @@ def bound(op: Op, dtype: Any) -> float:
     return op.ulp.get(np.dtype(dtype).name, 0)
 
 
-def errors(op: Op, operands: list[np.ndarray], actual: Any, **keywords: Any) -> np.ndarray:
-    """The error of each element of `actual`. A wrong special value or exact result is infinite."""
+def errors(
+    op: Op, operands: list[np.ndarray], actual: Any, example: Example | None = None, **keywords: Any
+) -> np.ndarray:
+    """The error of each element of `actual`. A wrong special value or exact result is infinite.
+
+    `actual` is the result of `example`, by default the op's first, with any further `keywords`.
+    """
     actual = np.asarray(actual)
+
+    def call(function: Any, operands: list[np.ndarray]) -> np.ndarray:
+        return np.array((example or op.examples[0])(partial(function, **keywords), *operands))
+
     with np.errstate(all="ignore"):
-        if op.exact is None:
-            expected = np.asarray(op.reference(*operands, **keywords))
-            if expected.shape != actual.shape:
-                return np.array(np.inf)
-            return np.where(identical(actual, expected), 0, np.inf)
-        wide = [widest(x.astype(actual.dtype)) for x in np.broadcast_arrays(*operands)]
-        expected = np.array(op.reference(*wide, **keywords))
+        rounds = bound(op, actual.dtype) > 0
+        if rounds:  # an integer becomes a float before the op sees it
+            operands = [x.astype(actual.dtype) if x.dtype.kind in "biu" else x for x in operands]
+        seen = list(map(widest, operands)) if rounds else operands
+        expected = call(op.reference, seen)
         if expected.shape != actual.shape:
             return np.array(np.inf)
-        if not dtypes.is_wide(actual.dtype):
-            return ulps(actual, expected)
-        return ulps(actual, *_refined(op, wide, expected))
+        if not rounds:
+            error = np.where(identical(actual, expected), 0, np.inf)
+        else:
+            scale = call(op.scale, seen) if op.scale else 0.0
+            refine = op.exact and dtypes.is_wide(actual.dtype)
+            exact = _refined(op, np.broadcast_arrays(*seen), expected, scale) if refine else None
+            error = ulps(actual, *(exact or (expected, 0.0)), scale)
+        if op.flushes and op.elementwise:
+            for x in (*operands, expected.astype(actual.dtype)):
+                error = np.where(_subnormal(x), 0, error)
+        return error
+
+
+def _subnormal(x: np.ndarray) -> Any:
+    if x.dtype.kind == "c":
+        return _subnormal(x.real) | _subnormal(x.imag)
+    if x.dtype not in FLUSHED:
+        return False
+    return (x != 0) & (np.abs(x) < jnp.finfo(x.dtype).tiny)
 
 
 def widest(x: np.ndarray) -> np.ndarray:
@@ -48,15 +73,16 @@ def identical(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
 
 
-def ulps(actual: np.ndarray, exact: np.ndarray, residue: Any = 0.0) -> np.ndarray:
+def ulps(actual: np.ndarray, exact: np.ndarray, residue: Any = 0.0, scale: Any = 0.0) -> np.ndarray:
     """The distance from `exact`, or for a complex number its modulus, in `actual`'s last place.
 
-    `residue` is what the true value exceeds `exact` by, in last places of float64.
+    `residue` is what the true value exceeds `exact` by, in last places. Those are of `scale`
+    where it is the larger.
     """
     info = jnp.finfo(actual.dtype)
     with np.errstate(all="ignore"):
         got = widest(actual)
-        unit = _last_place(exact, info)
+        unit = _last_place(np.fmax(np.abs(exact), scale), info)
         error = np.abs(_over(got - exact, unit) - residue)
         rounded = widest(exact.astype(actual.dtype))
         if actual.dtype.kind == "c":
@@ -83,12 +109,13 @@ def _last_place(exact: np.ndarray, info: Any) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(size)[1] - 1 - int(info.nmant))
 
 
-def _refined(op: Op, operands: list[np.ndarray], expected: np.ndarray) -> tuple[Any, Any]:
+def _refined(op: Op, operands: Any, expected: np.ndarray, scale: Any) -> tuple[Any, Any]:
     """mpmath's values and their residues. The reference stands at special values."""
     assert op.exact is not None
     mp, residue = mpmath.mp, np.zeros_like(expected)
     parts = [p for x in operands for p in ((x.real, x.imag) if x.dtype.kind == "c" else (x,))]
     ordinary = np.all([np.isfinite(x) & (x != 0) for x in operands], axis=0) & np.isfinite(expected)
+    scale = np.broadcast_to(scale, expected.shape)
     for index in map(tuple, np.argwhere(ordinary)):
         # Formulas in mpmath cancel about twice as many bits as their operands' exponents have.
         spread = max(abs(int(np.frexp(p[index])[1])) for p in parts)
@@ -96,7 +123,9 @@ def _refined(op: Op, operands: list[np.ndarray], expected: np.ndarray) -> tuple[
             value = op.exact(mp, *(_signed(mp, x[index].item()) for x in operands))
             expected[index] = convert = _number(value, expected)
             if np.isfinite(convert):
-                unit = float(_last_place(expected[index], np.finfo(np.float64)))
+                unit = float(
+                    _last_place(np.fmax(abs(expected[index]), scale[index]), np.finfo(np.float64))
+                )
                 residue[index] = _number((value - convert) / unit, expected)
     return expected, residue
 
