@@ -1,25 +1,19 @@
 """The math operators of CANN as JAX functions, with the device policy of the Ascend chips."""
 
-from jaxops.ops.closeness import CompareStatus, isclose, precision_compare
-from jaxops.ops.creation import ones_like
-from jaxops.ops.rounding import ceil
-from jaxops.ops.trigonometric import tan
+import importlib
+import pkgutil
+
+from jaxops import ops
+from jaxops.ops.closeness import CompareStatus
+from jaxops.ops.record import OPS
 from jaxops.policy.listing import capabilities
 from jaxops.policy.routes import Engine, Route, UnsupportedError
 from jaxops.policy.targets import FallbackWarning, route, target
 
-__all__ = [
-    "CompareStatus",
-    "Engine",
-    "FallbackWarning",
-    "Route",
-    "UnsupportedError",
-    "capabilities",
-    "ceil",
-    "isclose",
-    "ones_like",
-    "precision_compare",
-    "route",
-    "tan",
-    "target",
-]
+for _module in pkgutil.iter_modules(ops.__path__):
+    importlib.import_module(f"jaxops.ops.{_module.name}")
+_functions = {name: op.function for op in OPS.values() for name in (op.name, *op.aliases)}
+globals().update(_functions)
+
+__all__ = ["CompareStatus", "Engine", "FallbackWarning", "Route", "UnsupportedError"]
+__all__ += ["capabilities", "route", "target", *_functions]
