@@ -42,9 +42,10 @@ def errors(
             error = np.where(identical(actual, expected), 0, np.inf)
         else:
             scale = call(op.scale, seen) if op.scale else 0.0
-            refine = op.exact and dtypes.is_wide(actual.dtype)
-            exact = _refined(op, np.broadcast_arrays(*seen), expected, scale) if refine else None
-            error = ulps(actual, *(exact or (expected, 0.0)), scale)
+            residue = 0.0
+            if op.exact and dtypes.is_wide(actual.dtype):
+                expected, residue = _refined(op, np.broadcast_arrays(*seen), expected, scale)
+            error = ulps(actual, expected, residue, scale)
         if op.flushes and op.elementwise:
             for x in (*operands, expected.astype(actual.dtype)):
                 error = np.where(_subnormal(x), 0, error)
