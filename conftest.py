@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +20,13 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def _doctest_names(doctest_namespace):
     doctest_namespace.update(jax=jax, jnp=jnp, np=np, jaxops=jaxops)
+
+
+@pytest.fixture(autouse=True)
+def _forget_programs(tests=itertools.count(1)):  # noqa: B008
+    """Each compiled program holds memory mappings, of which a process may have only so many."""
+    if next(tests) % 300 == 0:
+        jax.clear_caches()
 
 
 @pytest.fixture

@@ -11,10 +11,11 @@ import numpy as np
 import scipy.special
 import torch
 
-from jaxops.ops.record import Op
+from jaxops.ops.record import Example, Op, directly
+from jaxops.verify.errors import REFUSALS
 
 LIBRARIES: dict[str, tuple[Any, ...]] = {
-    "jax": (jnp, jax.scipy.special, jax.lax),
+    "jax": (jnp, jax.scipy.special, jax.nn, jax.lax),
     "numpy": (np, scipy.special),
     "torch": (torch, torch.special),
 }
@@ -25,23 +26,38 @@ OTHERS: dict[str, dict[str, Callable[..., Any]]] = {
 
 
 def counterpart(op: Op, library: str) -> Callable[..., Any] | None:
-    named = (getattr(module, op.name, None) for module in LIBRARIES[library])
-    return OTHERS.get(op.name, {}).get(library) or next(filter(None, named), None)
+    names = (op.name, *op.aliases)
+    named = (getattr(module, name, None) for name in names for module in LIBRARIES[library])
+    return OTHERS.get(op.name, {}).get(library) or next(filter(callable, named), None)
 
 
-def rivals(op: Op, operands: list[np.ndarray]) -> dict[str, Callable[[], Any]]:
-    """A call of `op` and of each counterpart, on the same data in each one's own arrays."""
-    on_device = [jnp.asarray(x) for x in operands]
-    calls: dict[str, Callable[[], Any]] = {"jaxops": lambda: op.sample(*on_device)}
+def rivals(
+    op: Op, operands: list[np.ndarray], example: Example | None = None
+) -> dict[str, Callable[[], Any]]:
+    """A call of `op` and of each counterpart, on the same data in each one's own arrays.
+
+    A counterpart that refuses the example's arguments or dtype, or means something else by them,
+    is left out. Where JAX has none, `negative` in the results is the only yardstick.
+    """
+    example, on_device = example or op.examples[0], [jnp.asarray(x) for x in operands]
+    # What an example does besides calling the op is compiled for us as it is for JAX.
+    ours = op.function if example is directly else jax.jit(partial(example, op.function))
+    calls: dict[str, Callable[[], Any]] = {"jaxops": partial(ours, *on_device)}
     if theirs := counterpart(op, "jax"):
-        jitted = jax.jit(partial(op.examples[0], theirs))
-        calls["jax"] = lambda: jitted(*on_device)
+        calls["jax"] = partial(jax.jit(partial(example, theirs)), *on_device)
     if in_numpy := counterpart(op, "numpy"):
-        calls["numpy"] = lambda: op.examples[0](in_numpy, *operands)
+        calls["numpy"] = partial(example, in_numpy, *operands)
     if in_torch := counterpart(op, "torch"):
-        tensors = [_tensor(x) for x in operands]
-        calls["torch"] = lambda: op.examples[0](in_torch, *tensors)
-    return calls
+        calls["torch"] = partial(example, in_torch, *map(_tensor, operands))
+    shape = calls["jaxops"]().shape
+    return {name: call for name, call in calls.items() if _gives(call, shape)}
+
+
+def _gives(call: Callable[[], Any], shape: tuple[int, ...]) -> bool:
+    try:
+        return tuple(getattr(call(), "shape", ())) == shape
+    except (*REFUSALS, AttributeError, RuntimeError):
+        return False
 
 
 def _tensor(x: np.ndarray) -> Any:

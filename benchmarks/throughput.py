@@ -12,21 +12,23 @@ from benchmarks.timing import race, save
 from jaxops import dtypes
 from jaxops.ops.record import OPS, Op
 from jaxops.verify import samples
-from jaxops.verify.errors import errors
+from jaxops.verify.errors import accepts, errors
 
 
 def data(op: Op, dtype: str, size: int) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
-    return [samples.ordinary(interval, dtype, size, rng) for interval in op.domain]
+    flat = [samples.ordinary(interval, dtype, size, rng) for interval in op.domain]
+    if accepts(op, [x[:8] for x in flat]):
+        return flat
+    return [x.reshape(1 << size.bit_length() // 2, -1) for x in flat]  # the op needs a matrix
 
 
 def worst_errors(op: Op, dtype: str) -> dict[str, float]:
     """Over the ordinary range, where every peer is at its best. mpmath needs a smaller sample."""
     operands = data(op, dtype, 2**12 if dtypes.is_wide(dtype) else 2**20)
+    result = op.result(jnp.dtype(dtype))
     return {
-        name: min(
-            float(errors(op, operands, peers.as_numpy(call(), operands[0].dtype)).max()), 1e30
-        )
+        name: min(float(errors(op, operands, peers.as_numpy(call(), result)).max()), 1e30)
         for name, call in peers.rivals(op, operands).items()
     }
 
@@ -35,10 +37,19 @@ def measure(op: Op, dtype: str, power: int, rounds: int) -> dict[str, Any]:
     with jax.enable_x64(dtypes.is_wide(dtype)), np.errstate(all="ignore"):
         operands = data(op, dtype, 2**power)
         rivals = peers.rivals(op, operands)
-        x, negative = jnp.asarray(operands[0]), jax.jit(jnp.negative)
+        x, negative = (
+            jnp.ones(2**power, "int8" if dtype == "bool" else dtype),
+            jax.jit(jnp.negative),
+        )
         times = race(rivals | {"negative": lambda: negative(x)}, rounds)
         row = {"ms": {name: 1000 * seconds for name, seconds in times.items()}}
         return row | ({"ulp": worst_errors(op, dtype)} if op.ulp else {})
+
+
+def usual_dtypes(op: Op) -> tuple[str, ...]:
+    if op.exact and "float32" in op.takes:
+        return dtypes.FLOATS
+    return (next(d for d in ("float32", "int32", "complex64", "bool") if d in op.takes),)
 
 
 def main(
@@ -49,7 +60,7 @@ def main(
     record: Annotated[bool, typer.Option(help="Keep the figures for the manual.")] = False,
 ) -> None:
     for op in [OPS[name] for name in ops or OPS]:
-        for name in dtype or (dtypes.FLOATS if op.ulp else ["float32"]):
+        for name in [d for d in dtype or usual_dtypes(op) if d in op.takes]:
             row = measure(op, name, power, rounds)
             cells = (
                 f"{rival} {ms:.3g} ms" + (f" ({ulp:.3g} ULP)" if ulp is not None else "")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.special
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from hypothesis.extra import numpy as hnp
 from jaxops import dtypes
 from jaxops.ops.record import OPS
 from jaxops.verify import samples
-from jaxops.verify.errors import bound, errors, identical
+from jaxops.verify.errors import REFUSALS, bound, errors, identical, quietly
 
 ROOT = Path(__file__).parents[1]
 OLD = ("ascend310b", "ascend310p", "ascend610lite", "ascend910")
@@ -29,21 +30,57 @@ def each_op(wanted=lambda op: True):
     return pytest.mark.parametrize("op", chosen, ids=[op.name for op in chosen])
 
 
-def assert_right(op, *operands, actual=None, limit=None, **keywords):
+def twin(op):
+    """JAX's own function of the op's name, if there is one."""
+    found = (getattr(module, op.name, None) for module in (jnp, jax.scipy.special, jax.nn, jax.lax))
+    return next(filter(None, found), None)
+
+
+def twin_refuses(op, example, *operands):
+    """Whether JAX's own function cannot be traced on such operands."""
+    if twin(op) is None:
+        return False
+    try:
+        with quietly():
+            jax.eval_shape(partial(example, twin(op)), *operands)
+    except (*REFUSALS, NotImplementedError):
+        return True
+    return False
+
+
+def every_example(op):
+    """A function of the operands that gives the result of each example."""
+    return lambda *xs: [example(op.function, *xs) for example in op.examples]
+
+
+def compile_together(function, *operands, **options):
+    """One program for many small kernels. Splitting it among threads costs more than it saves."""
+    lowered = jax.jit(function, **options).lower(*operands)
+    return lowered.compile({"xla_cpu_parallel_codegen_split_count": 1})
+
+
+def assert_right(op, *operands, actual=None, limit=None, example=None, **keywords):
     """The op's result is within its bound of its reference, or within `limit`."""
-    operands = list(map(np.asarray, operands))
-    with jax.enable_x64(any(dtypes.is_wide(x.dtype) for x in operands)):
-        actual = np.asarray(
-            op.examples[0](partial(op.function, **keywords), *operands)
-            if actual is None
-            else actual
-        )
-    error = errors(op, operands, actual, **keywords)
+    operands, example = list(map(np.asarray, operands)), example or op.examples[0]
+    if actual is None:
+        with jax.enable_x64(any(dtypes.is_wide(x.dtype) for x in operands)):
+            actual = example(partial(op.function, **keywords), *operands)
+    actual = np.asarray(actual)
+    error = errors(op, operands, actual, example, **keywords)
     if error.max(initial=0) > (bound(op, actual.dtype) if limit is None else limit):
-        at = np.unravel_index(error.argmax(), error.shape)
+        at = tuple(map(int, np.unravel_index(error.argmax(), error.shape)))
         if op.elementwise and error.ndim:
-            operands, actual = [x[at] for x in np.broadcast_arrays(*operands)], actual[at]
-        pytest.fail(f"{op.name}{tuple(operands)} {keywords} is {actual!r}, {error[at]} ULP off")
+            operands, actual = [np.broadcast_to(x, error.shape)[at] for x in operands], actual[at]
+        which = f"example {op.examples.index(example)} of " if example in op.examples[1:] else ""
+        pytest.fail(
+            f"{error[at]} ULP off at {at}: {which}{op.name}{tuple(operands)} {keywords} "
+            f"is {actual!r}"
+        )
+
+
+def assert_examples_right(op, operands, results):
+    for example, result in zip(op.examples, results, strict=True):
+        assert_right(op, *operands, actual=result, example=example)
 
 
 def assert_identical(actual, expected):
@@ -85,9 +122,12 @@ def _finite(x):
 
 
 @st.composite
-def arrays(draw, dtype, shape):
+def arrays(draw, dtype, shape, tame=False):
     values = draw(st.lists(elements(dtype), min_size=1, max_size=12))
-    return np.resize(np.array(values, jnp.dtype(dtype)), shape)
+    values = np.array(values, jnp.dtype(dtype))
+    if tame:
+        values[~samples.is_tame(values)] = 1
+    return np.resize(values, shape)
 
 
 @st.composite
@@ -95,11 +135,12 @@ def operands(draw, op):
     """Operands in any dtype of `op`, of rank 0 to 8, empty and broadcast ones included."""
     dtype = draw(st.sampled_from(op.takes))
     sides = {"min_side": draw(st.sampled_from([1, 1, 1, 0])), "max_side": 3, "max_dims": 8}
-    if op.elementwise:
+    if op.elementwise and op.arity:
         shapes = draw(hnp.mutually_broadcastable_shapes(num_shapes=op.arity, **sides)).input_shapes
     else:
-        shapes = [draw(hnp.array_shapes(min_dims=0, **sides))] * op.arity
-    return [draw(arrays(dtype, shape)) for shape in shapes]
+        short = hnp.array_shapes(min_dims=0, **sides).filter(lambda shape: np.prod(shape) <= 128)
+        shapes = [draw(short)] * op.arity
+    return [draw(arrays(dtype, shape, samples.accumulates(op))) for shape in shapes]
 
 
 def python(code, **environment):

@@ -2,42 +2,81 @@
 
 import inspect
 import json
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxops
+from jaxops import dtypes
 from jaxops.ops.record import OPS
 from jaxops.verify import samples
+from jaxops.verify.errors import REFUSALS, accepts, arguments, quietly
 from tests import support
-from tests.support import ROOT, assert_right, each_op
+from tests.support import ROOT, assert_right, each_op, twin_refuses
 
 SWEEPS = json.loads((ROOT / "tests" / "sweeps.json").read_text())
+# Each kernel takes time to compile, so examples after the first run in one dtype of each sort.
+OF_EACH_SORT = ("int32", "bfloat16", "float32", "complex64")
+
+
+def host_operands(op, shape, dtype=None):
+    rng, dtype = np.random.default_rng(0), dtype or support.usual_dtype(op)
+    return [samples.ordinary(i, dtype, int(np.prod(shape)), rng).reshape(shape) for i in op.domain]
+
+
+def batches(op, dtype):
+    if op.elementwise and op.arity == 1 and dtype in ("float16", "bfloat16"):
+        return [[support.every_value(dtype)]]
+    slow_reference = op.exact and dtypes.is_wide(op.result(jnp.dtype(dtype)))
+    return samples.batches(op, dtype, 150 if slow_reference else 1000)
 
 
 @each_op()
 def test_samples_of_every_dtype(op, x64):
-    for dtype in op.takes:
-        operands = samples.operands(op, dtype, 300 if dtype == "complex128" else 1000)
-        result = op.sample(*operands)
-        assert result.dtype == op.result(jnp.dtype(dtype))
-        assert_right(op, *operands, actual=result)
+    """A unary op gets every value of the half types."""
+    data = {dtype: batches(op, dtype) for dtype in op.takes}
+    calls = [(op.examples[0], dtype) for dtype in op.takes]
+    some = [dtype for dtype in OF_EACH_SORT if dtype in op.takes] or op.takes[:1]
+    calls += [(example, dtype) for example in op.examples[1:] for dtype in some]
+    rounds = [dict(zip(data, sets, strict=True)) for sets in zip(*data.values(), strict=True)]
+    run = support.compile_together(
+        lambda xs: [example(op.function, *xs[dtype]) for example, dtype in calls], rounds[0]
+    )
+    for xs in rounds:
+        results = run(xs)
+        for (example, dtype), result in zip(calls, results, strict=True):
+            assert_right(op, *xs[dtype], actual=result, example=example)
+    for dtype, result in zip(op.takes, results, strict=False):
+        assert result.dtype == op.result(jnp.dtype(dtype)), dtype
 
 
 @each_op()
+@settings(max_examples=settings().max_examples // 4)  # each one compiles
 @given(data=st.data())
 def test_any_shape_and_value(op, data):
-    assert_right(op, *data.draw(support.operands(op)))
+    xs, example = data.draw(support.operands(op)), data.draw(st.sampled_from(op.examples))
+    if accepts(op, xs, example) and (op.elementwise or not twin_refuses(op, example, *xs)):
+        assert_right(op, *xs, example=example)
 
 
-@each_op(lambda op: op.elementwise and op.arity == 1 and "float16" in op.takes)
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_every_half_value(op, dtype):
-    assert_right(op, support.every_value(dtype))
+@each_op(lambda op: not op.elementwise)
+def test_shapes_are_taken_or_refused_as_by_the_reference(op):
+    for shape in [(), (0,), (4,), (0, 4), (4, 0), (2, 1, 1, 2, 1, 1, 1, 4)]:
+        xs = host_operands(op, shape)
+        for example in op.examples:
+            try:
+                ours = jax.eval_shape(partial(example, op.function), *xs).shape
+            except REFUSALS:
+                # NumPy lets a scalar have an axis, and JAX does not.
+                assert not accepts(op, xs, example) or twin_refuses(op, example, *xs), shape
+            else:
+                with quietly():
+                    assert ours == np.shape(example(op.reference, *xs)), shape
 
 
 @pytest.mark.parametrize("name", SWEEPS)
@@ -46,35 +85,73 @@ def test_worst_input_of_the_sweep(name):
     assert_right(OPS[name], x, limit=SWEEPS[name]["max_ulp"] + 0.01)
 
 
-@each_op(lambda op: hasattr(jnp, op.name))
+@each_op(lambda op: inspect.isroutine(inspect.unwrap(getattr(jnp, op.name, None))))
 def test_signature_is_that_of_jax_numpy(op):
+    """Ours also has the keywords that only other versions of JAX have."""
+
     def shape(function):
         return [
-            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+            ("" if p.kind == p.POSITIONAL_ONLY else p.name, p.kind, p.default)
+            for p in inspect.signature(function).parameters.values()
+            if "Deprecated" not in type(p.default).__name__
         ]
 
-    assert shape(op.function) == shape(getattr(jnp, op.name))
+    ours, theirs = shape(op.function), shape(getattr(jnp, op.name))
+    by_name = inspect.Parameter.KEYWORD_ONLY
+    positional = [p for p in theirs if p[1] != by_name]
+    assert ours[: len(positional)] == positional
+    defaults = {name: default for name, _, default in ours}
+    assert [p for p in theirs if p[1] == by_name and defaults.get(p[0], ...) != p[2]] == []
 
 
 @each_op(lambda op: op.elementwise and hasattr(jnp, op.name))
-@pytest.mark.parametrize(
-    "operand", [True, 2, 1.5, np.int8(2), np.float64(1.5), np.int64(2)], ids=repr
-)
-def test_promotion_is_that_of_jax_numpy(op, operand):
-    if np.result_type(operand).name not in op.takes:
-        operand = 2
-    for first in (operand, np.ones(2, support.usual_dtype(op))):
-        operands = [first, operand][: op.arity]
-        ours, theirs = (jax.eval_shape(f, *operands) for f in (op.function, getattr(jnp, op.name)))
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-        assert ours.weak_type == theirs.weak_type or ours.dtype == bool
+def test_promotion_is_that_of_jax_numpy(op):
+    theirs = partial(op.examples[0], getattr(jnp, op.name))
+    for operand in (True, 2, 1.5, np.int8(2), np.float64(1.5), np.int64(2)):
+        if np.result_type(operand).name not in op.takes:
+            continue
+        for first in (operand, np.ones(2, support.usual_dtype(op))):
+            xs = [first, *[operand] * op.arity][: op.arity]
+            if not twin_refuses(op, op.examples[0], *xs):
+                with quietly():
+                    expected = jax.eval_shape(theirs, *xs)
+                found = jax.eval_shape(op.sample, *xs)
+                assert (found.shape, found.dtype) == (expected.shape, expected.dtype), xs
+                assert found.weak_type == expected.weak_type or found.dtype == bool, xs
 
 
-@each_op()
-@pytest.mark.parametrize("bad", [[1.0], "1", None, np.array(["a"]), np.ones(2, ">f4")], ids=repr)
-def test_bad_operand_names_the_op(op, bad):
-    with pytest.raises(TypeError, match=f"^{op.name}: "):
-        op.function(*[bad] * op.arity)
+def call_with(op, replace):
+    """The first example's call, with `replace(x)` for each array that it passes."""
+    args, kwargs = jax.tree.map(
+        lambda x: replace(x) if isinstance(x, np.ndarray | jax.Array) else x,
+        arguments(op.examples[0], *host_operands(op, (4, 4))),
+    )
+    return op.function(*args, **kwargs)
+
+
+def takes_arrays(op):
+    leaves = jax.tree.leaves(arguments(op.examples[0], *host_operands(op, (4, 4))))
+    return any(isinstance(x, np.ndarray) and x.ndim for x in leaves)
+
+
+@each_op(takes_arrays)
+def test_bad_operand_names_the_op(op):
+    # Where operands are picked, None can mean that one is left out, and a list that there are many.
+    for bad in ["1", np.array(["a"]), np.ones(2, ">f4"), *([] if op.operands else [[1.0], None])]:
+        with pytest.raises(TypeError, match=f"^{op.name}: "):
+            call_with(op, lambda _, bad=bad: bad)
+
+
+def kinds_left_out(op):
+    taken = set(map(dtypes.kind, op.takes))
+    return [d for d in ("bool", "int32", "float32", "complex64") if dtypes.kind(d) not in taken]
+
+
+@each_op(lambda op: kinds_left_out(op) and takes_arrays(op))
+def test_kind_that_makes_no_sense_is_refused(op):
+    for dtype in kinds_left_out(op):
+        with pytest.raises(TypeError, match=f"^{op.name}: "):
+            call_with(op, lambda x, dtype=dtype: np.ones(x.shape, dtype))
 
 
 @each_op()

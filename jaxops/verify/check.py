@@ -27,13 +27,14 @@ class Outcome:
 def check(op: Op, dtype: str, count: int) -> Outcome:
     """Under the active target. A refused dtype passes if the call does raise."""
     found = route(op.name, dtype)
-    operands = samples.operands(op, dtype, count)
+    batches = samples.batches(op, dtype, count)
     with jax.enable_x64(True):
         try:
-            result = op.sample(*operands)
+            results = [op.sample(*operands) for operands in batches]
         except UnsupportedError:
             return Outcome(op.name, dtype, found.engine, None, found.engine is Engine.REFUSED)
-        worst, limit = float(errors(op, operands, result).max()), bound(op, result.dtype)
-    right = worst <= limit and result.dtype == op.result(jnp.dtype(dtype))
+        worst = max(float(errors(op, *pair).max()) for pair in zip(batches, results, strict=True))
+    limit = bound(op, results[0].dtype)
+    right = worst <= limit and results[0].dtype == op.result(jnp.dtype(dtype))
     passed = right and found.engine is not Engine.REFUSED
     return Outcome(op.name, dtype, found.engine, str(found.backend), passed, worst, limit)

@@ -1,6 +1,9 @@
 """How far a result is from the exact value, in units in the last place."""
 
 import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -11,6 +14,8 @@ import numpy as np
 from jaxops import dtypes
 from jaxops.kernels.bits import FLUSHED
 from jaxops.ops.record import Example, Op
+
+REFUSALS = (TypeError, ValueError, IndexError)
 
 
 def bound(op: Op, dtype: Any) -> float:
@@ -25,31 +30,60 @@ def errors(
 
     `actual` is the result of `example`, by default the op's first, with any further `keywords`.
     """
-    actual = np.asarray(actual)
-
-    def call(function: Any, operands: list[np.ndarray]) -> np.ndarray:
-        return np.array((example or op.examples[0])(partial(function, **keywords), *operands))
-
-    with np.errstate(all="ignore"):
+    actual, example = np.asarray(actual), example or op.examples[0]
+    with quietly():
         rounds = bound(op, actual.dtype) > 0
+        seen = operands
         if rounds:  # an integer becomes a float before the op sees it
-            operands = [x.astype(actual.dtype) if x.dtype.kind in "biu" else x for x in operands]
-        seen = list(map(widest, operands)) if rounds else operands
-        expected = call(op.reference, seen)
+            real = jnp.finfo(actual.dtype).dtype
+            seen = [widest(x.astype(real) if x.dtype.kind in "biu" else x) for x in operands]
+        expected = np.array(example(partial(op.reference, **keywords), *seen))
         if expected.shape != actual.shape:
             return np.array(np.inf)
         if not rounds:
             error = np.where(identical(actual, expected), 0, np.inf)
         else:
-            scale = call(op.scale, seen) if op.scale else 0.0
+            scale = example(partial(op.scale, **keywords), *seen) if op.scale else 0.0
             residue = 0.0
             if op.exact and dtypes.is_wide(actual.dtype):
-                expected, residue = _refined(op, np.broadcast_arrays(*seen), expected, scale)
+                args, kwargs = arguments(example, *seen)
+                exact = partial(op.exact, mpmath.mp, **keywords, **kwargs)
+                expected, residue = _refined(exact, np.broadcast_arrays(*args), expected, scale)
             error = ulps(actual, expected, residue, scale)
         if op.flushes and op.elementwise:
             for x in (*operands, expected.astype(actual.dtype)):
                 error = np.where(_subnormal(x), 0, error)
         return error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """References warn of the very edges that they are asked about."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def accepts(op: Op, operands: list[np.ndarray], example: Example | None = None) -> bool:
+    """Whether the reference takes operands of these shapes: some need a rank, or an element."""
+    try:
+        with quietly():
+            (example or op.examples[0])(op.reference, *operands)
+    except REFUSALS:
+        return False
+    return True
+
+
+def arguments(example: Example, *operands: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """What `example` passes to its op."""
+
+    def interrupt(*args: Any, **kwargs: Any) -> None:
+        raise StopIteration((args, kwargs))
+
+    try:
+        example(interrupt, *operands)
+    except StopIteration as call:
+        return call.value
+    raise ValueError("an example must call the function that it is given")
 
 
 def _subnormal(x: np.ndarray) -> Any:
@@ -68,7 +102,7 @@ def identical(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Equality that tells -0 from +0 and takes any NaN for any other."""
     if a.dtype.kind in "biu":
         return np.asarray(a == b)
-    if a.dtype.kind == "c":
+    if "c" in (a.dtype.kind, b.dtype.kind):
         return identical(a.real, b.real) & identical(a.imag, b.imag)
     a, b = widest(a), widest(b)
     return ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
@@ -110,9 +144,8 @@ def _last_place(exact: np.ndarray, info: Any) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(size)[1] - 1 - int(info.nmant))
 
 
-def _refined(op: Op, operands: Any, expected: np.ndarray, scale: Any) -> tuple[Any, Any]:
+def _refined(exact: Callable[..., Any], operands: Any, expected: Any, scale: Any) -> Any:
     """mpmath's values and their residues. The reference stands at special values."""
-    assert op.exact is not None
     mp, residue = mpmath.mp, np.zeros_like(expected)
     parts = [p for x in operands for p in ((x.real, x.imag) if x.dtype.kind == "c" else (x,))]
     ordinary = np.all([np.isfinite(x) & (x != 0) for x in operands], axis=0) & np.isfinite(expected)
@@ -121,7 +154,7 @@ def _refined(op: Op, operands: Any, expected: np.ndarray, scale: Any) -> tuple[A
         # Formulas in mpmath cancel about twice as many bits as their operands' exponents have.
         spread = max(abs(int(np.frexp(p[index])[1])) for p in parts)
         with mp.workprec(250 + 2 * spread):
-            value = op.exact(mp, *(_signed(mp, x[index].item()) for x in operands))
+            value = exact(*(_signed(mp, x[index].item()) for x in operands))
             expected[index] = convert = _number(value, expected)
             if np.isfinite(convert):
                 unit = float(

@@ -65,3 +65,47 @@ def operands(op: Op, dtype: Any, count: int, seed: int = 0) -> list[np.ndarray]:
         )
         for axis, interval in zip(grid, op.domain, strict=True)
     ]
+
+
+def accumulates(op: Op) -> bool:
+    """Whether `op` rounds as it combines many elements, so that their order decides an overflow."""
+    return not op.elementwise and bool(op.ulp)
+
+
+def batches(op: Op, dtype: Any, count: int) -> list[list[np.ndarray]]:
+    """Sets of operands, all of one shape so that one compiled call takes them.
+
+    An op that is not elementwise gets matrices, with one sort of value in each: a single NaN
+    would hide everything else from a reduction.
+    """
+    if op.elementwise:
+        return [operands(op, dtype, count)]
+    rng, columns = np.random.default_rng(0), 6
+    shape = (2 * max(2, min(count, 1000) // 100), columns)
+    size, special = shape[0] * columns, special_values(dtype)
+    if accumulates(op):
+        special = special[is_tame(special)]
+    numbers = special[special == special]
+
+    def usual(interval: Interval) -> np.ndarray:
+        return ordinary(interval, dtype, size, rng)
+
+    sorts = [
+        usual,
+        lambda i: rng.choice(usual(i)[:4], size),  # ties
+        lambda i: np.where(rng.random(size) < 0.05, rng.choice(special, size), usual(i)),
+        lambda _: rng.choice(special, size),
+        lambda _: rng.choice(numbers, size),
+    ]
+    if not accumulates(op):
+        least = numbers[np.abs(numbers) < 0.25]
+        sorts += [lambda _: spread(dtype, size, rng), lambda _: rng.choice(least, size)]
+    return [[draw(interval).reshape(shape) for interval in op.domain] for draw in sorts]
+
+
+def is_tame(x: np.ndarray) -> np.ndarray:
+    """Where `x` is of no size that would make a short sum or product overflow or underflow."""
+    if x.dtype.kind == "c":
+        return is_tame(x.real) & is_tame(x.imag)
+    size = np.abs(x.astype(np.float64))
+    return (size == 0) | ~np.isfinite(size) | ((size > 2**-6) & (size < 2**6))
