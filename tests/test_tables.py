@@ -37,6 +37,18 @@ def test_a_format_1_table():
     found = route("tan", "bfloat16", STORED)
     assert (found.soc, found.undocumented) == ("prototype", True)
     assert found.reason.endswith("firmware 2")
+    assert route("cos", "float16", STORED).reason == (
+        "the entry point launches tan instead, and the launcher sends float16 to the AI Core; "
+        "varies with shape or attributes: odd lengths fall back"
+    )
+    assert route("astype", "float64", STORED, to="float32").engine == "ai_core"
+    assert route("astype", "float32", STORED, to="float16").engine == "ai_cpu"
+
+
+def test_a_source_that_is_given_an_engine_leaves_its_inherited_pairs(write):
+    path = write(BASE + 'ops.astype.ai_cpu = ["int8"]')
+    assert route("astype", "int8", path).engine == "ai_cpu"
+    assert route("astype", "int32", path).engine == "ai_core"
 
 
 def test_an_op_without_a_row_is_unknown_and_runs(write):
@@ -83,7 +95,14 @@ def test_files_as_windows_saves_them(write, encoding):
         (BASE + "ops.tan.converts.real = []", "ops.tan.converts.real: unknown dtype 'real'"),
         (BASE + "ops.ciel.ai_core = []", "ops.ciel: unknown op 'ciel'; the nearest are ceil"),
         (BASE + "ops.tan = {ai_core = ['int8'], ai_cpu = ['ints']}", "ops.tan: both ai_core and"),
-        (BASE + "ops = {isclose = {}, IsClose = {}}", "ops.IsClose: ops.isclose is the same op"),
+        (
+            BASE + "ops = {isclose = {}, IsClose = {}}",
+            "ops.IsClose: ops.isclose already covers isclose",
+        ),
+        (BASE + "ops = {sin.also = ['cos'], cos = {}}", "ops.cos: ops.sin already covers cos"),
+        (BASE + "ops.sin.also = ['coss']", "ops.sin: unknown op 'coss'; the nearest are cos"),
+        (BASE + "ops.sin.via = {a = ['ints'], b = ['int8']}", "ops.sin: via lists int8 twice"),
+        (BASE + "ops.sin.ai_core_to.int8 = []", "ops.sin: ai_core_to is a key of astype alone"),
         ("format = 1\nextends = 'A9'", "extends: unknown SoC 'A9'"),
         ("format = 1\nextends = 'gone.toml'", "extends: .*gone.toml: No such file"),
         ("format = 1\nextends = 'mine.toml'", "extends: these tables form a cycle"),

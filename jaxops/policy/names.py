@@ -1,7 +1,7 @@
 """The names of ops, ours and CANN's, and help for a name that is misspelt."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _ours: dict[str, str] = {}
 _theirs: dict[str, str] = {}
@@ -22,10 +22,12 @@ def ours() -> list[str]:
     return list(dict.fromkeys(_ours.values()))
 
 
-def resolve(name: str, others: Iterable[str] = ()) -> str:
+def resolve(name: str, others: Collection[str] = ()) -> str:
     """The table key of an op. `others` are the ops that have a row but no function."""
     if name in _ours:
         return _ours[name]
+    if name in others and _plain(name) not in _theirs:
+        return name
     keys = {_plain(key): key for key in others} | {_plain(k): v for k, v in _ours.items()}
     found = (keys | _theirs).get(_plain(name))
     if found is None:

@@ -38,6 +38,8 @@ class Route:
 
     op: str
     dtype: str
+    to: str | None = None
+    """The destination of a cast, and None for any other op."""
     soc: str
     engine: Engine
     reason: str
@@ -58,37 +60,37 @@ class Route:
         return self.engine in RUNS
 
 
-def decide(table: Table, op: str, dtype: str) -> Route:
-    row = table.rows.get(op, Row(unknown=frozenset(dtypes.ALL)))
-    listed = dtype if dtype in dtypes.ALL else "others"
-    computed = dict(row.converts).get(listed, dtype)
-    launcher = _launcher(row, computed if computed in dtypes.ALL else "others")
+_NO_ROW = Row(unknown=frozenset(dtypes.ALL))
 
-    engine, stage = launcher, "launcher"
-    if launcher is Engine.AI_CPU and row.kernel and computed not in row.kernel:
-        engine, stage = Engine.REFUSED, "kernel"
-        reason = f"the launcher sends {computed} to the AI CPU, whose kernel lacks it"
-    elif launcher is Engine.REFUSED:
-        reason = f"the launcher refuses {computed}"
-    elif launcher is Engine.UNKNOWN:
-        reason = f"the table does not say where the launcher sends {computed}"
-    else:
-        reason = f"the launcher sends {computed} to the {TITLES[launcher]}"
 
-    if listed in row.refuses:
+def decide(table: Table, op: str, dtype: str, to: str | None = None) -> Route:
+    """The route of `op`. A cast goes `to` float32 unless told, and from float32 to float16."""
+    row = table.rows.get(op, _NO_ROW)
+    if op == tables.PAIRED and to is None:
+        to = "float16" if dtype == "float32" else "float32"
+    computed = dict(row.converts).get(_listed(dtype), dtype)
+    launcher = _launcher(row, computed, to)
+    engine, stage, reason = _launch(row, launcher, computed, to)
+
+    if refused := [d for d in (dtype, to) if d and _listed(d) in row.refuses]:
         also = f", and {reason}" if stage == "kernel" else ""
-        engine, stage, reason = Engine.REFUSED, "entry", f"the entry point refuses {dtype}{also}"
-    elif computed != dtype:
-        reason = f"the entry point converts {dtype} to {computed}, and {reason}"
+        engine, stage = Engine.REFUSED, "entry"
+        reason = f"the entry point refuses {refused[0]}{also}"
+    else:
+        steps = [f"converts {dtype} to {computed}"] if computed != dtype else []
+        steps += [f"launches {other} instead" for old, other in row.via if old == _listed(dtype)]
+        reason = f"the entry point {' and '.join(steps)}, and {reason}" if steps else reason
 
-    undocumented = engine in RUNS and listed in row.undocumented
+    undocumented = engine in RUNS and _listed(dtype) in row.undocumented
     remarks = [
         "CANN's documentation does not list this for the chip" if undocumented else "",
+        f"varies with shape or attributes: {row.varies}" if row.varies and stage != "entry" else "",
         row.note,
     ]
     return Route(
         op=op,
         dtype=dtype,
+        to=to,
         soc=table.name,
         engine=engine,
         reason="; ".join(filter(None, [reason, *remarks])),
@@ -99,7 +101,19 @@ def decide(table: Table, op: str, dtype: str) -> Route:
     )
 
 
-def _launcher(row: Row, dtype: str) -> Engine:
+def _listed(dtype: str) -> str:
+    """What a table's lists call `dtype`."""
+    return dtype if dtype in dtypes.ALL else "others"
+
+
+def _launcher(row: Row, dtype: str, to: str | None) -> Engine:
+    if dtype == to and row is not _NO_ROW:  # nothing is launched, so the data stays where it is
+        return Engine.AI_CORE
+    dtype, to = _listed(dtype), to and _listed(to)
+    if (dtype, to) in row.ai_core_to:
+        return Engine.AI_CORE
+    if to == "others":
+        return Engine.UNKNOWN
     if dtype in row.ai_core:
         return Engine.AI_CORE
     if dtype in row.ai_cpu:
@@ -109,28 +123,61 @@ def _launcher(row: Row, dtype: str) -> Engine:
     return Engine.AI_CPU if "rest" in row.ai_cpu else Engine.REFUSED
 
 
-def stand_in(table: Table, op: str, dtype: str, engines: tuple[Engine, ...]) -> str | None:
+def _launch(row: Row, launcher: Engine, dtype: str, to: str | None) -> tuple[Engine, str, str]:
+    """The engine, stage and reason of a call that the entry point lets through."""
+    what = f"a cast from {dtype} to {to}" if to else dtype
+    if launcher is Engine.UNKNOWN:
+        return launcher, "launcher", f"the table does not say where the launcher sends {what}"
+    if launcher is Engine.REFUSED:
+        return launcher, "launcher", f"the launcher refuses {what}"
+    if dtype == to:
+        return launcher, "launcher", f"{what} launches nothing"
+    sends = f"the launcher sends {what} to the {TITLES[launcher]}"
+    if launcher is Engine.AI_CPU and row.kernel and not {dtype, to or dtype} <= row.kernel:
+        return Engine.REFUSED, "kernel", f"{sends}, whose kernel lacks it"
+    return launcher, "launcher", sends
+
+
+def stand_in(
+    table: Table, op: str, dtype: str, engines: tuple[Engine, ...], to: str | None = None
+) -> str | None:
     """The dtype nearest to `dtype` that reaches one of `engines` without being converted."""
-    routes = (decide(table, op, other) for other in dtypes.ALL)
+    routes = (decide(table, op, other, to) for other in dtypes.ALL if other != to)
     choices = [r.dtype for r in routes if r.engine in engines and r.compute_dtype == r.dtype]
     return dtypes.nearest(np.dtype(dtype), choices)
 
 
+def _way_out(table: Table, route: Route, engines: tuple[Engine, ...]) -> tuple[str, str | None]:
+    """What to change so that a call reaches one of `engines`, and to which dtype."""
+    if route.to is None:
+        return "dtype", stand_in(table, route.op, route.dtype, engines)
+    others = (to for to in dtypes.ALL if to != route.dtype)
+    choices = [to for to in others if decide(table, route.op, route.dtype, to).engine in engines]
+    if choices:
+        return "destination", dtypes.nearest(np.dtype(route.to), choices)
+    return "source", stand_in(table, route.op, route.dtype, engines, route.to)
+
+
+def _asked(route: Route) -> str:
+    return f"{route.dtype} to {route.to}" if route.to else route.dtype
+
+
 def refusal(table: Table, route: Route) -> str:
     """Why a call is refused, and what would work."""
-    others = [t.name for t in tables.builtin() if decide(t, route.op, route.dtype).supported]
+    found = (decide(other, route.op, route.dtype, route.to) for other in tables.builtin())
+    others = [other.soc for other in found if other.supported]
     chips = f"It runs on {', '.join(others)}" if others else "No built-in chip takes it"
-    nearest = stand_in(table, route.op, route.dtype, RUNS)
+    what, nearest = _way_out(table, route, RUNS)
     remedy = (
-        f"The nearest dtype that works on {route.soc} is {nearest}"
+        f"The nearest {what} that works on {route.soc} is {nearest}"
         if nearest
         else f"No dtype is known to work on {route.soc}"
     )
-    return f"{route.op}: {route.soc} refuses {route.dtype}: {route.reason}. {chips}. {remedy}."
+    return f"{route.op}: {route.soc} refuses {_asked(route)}: {route.reason}. {chips}. {remedy}."
 
 
 def fallback(table: Table, route: Route) -> str:
     """That a call falls back, and what would not."""
-    nearest = stand_in(table, route.op, route.dtype, (Engine.AI_CORE,))
-    remedy = f"The nearest dtype on the AI Core is {nearest}" if nearest else "No dtype avoids this"
-    return f"{route.op}: {route.dtype} falls back to the AI CPU on {route.soc}. {remedy}."
+    what, nearest = _way_out(table, route, (Engine.AI_CORE,))
+    way = f"The nearest {what} on the AI Core is {nearest}" if nearest else "No dtype avoids this"
+    return f"{route.op}: {_asked(route)} falls back to the AI CPU on {route.soc}. {way}."

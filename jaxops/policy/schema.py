@@ -1,6 +1,7 @@
 """The format of a table file, version 1. `docs/tables.md` describes it."""
 
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -39,6 +40,7 @@ def _expand_or_rest(names: list[str]) -> frozenset[str]:
 
 
 Dtypes = Annotated[list[str], AfterValidator(_expand)]
+Dtype = Annotated[str, AfterValidator(_one_dtype)]
 
 
 class _Strict(BaseModel):
@@ -46,22 +48,27 @@ class _Strict(BaseModel):
 
 
 class RowFile(_Strict):
+    also: list[str] = []
     refuses: Dtypes = []
-    converts: dict[Annotated[str, AfterValidator(_one_dtype)], Dtypes] = {}
+    converts: dict[Dtype, Dtypes] = {}
+    via: dict[str, Dtypes] = {}
     ai_core: Dtypes = []
+    ai_core_to: dict[Dtype, Dtypes] = {}
     ai_cpu: Annotated[list[str], AfterValidator(_expand_or_rest)] = []
     unknown: Dtypes = []
     kernel: Dtypes = []
     undocumented: Dtypes = []
+    varies: str = ""
     note: str = ""
 
     @model_validator(mode="after")
     def _one_answer_each(self) -> "RowFile":
         if both := set(self.ai_core) & set(self.ai_cpu):
             raise ValueError(f"both ai_core and ai_cpu list {', '.join(sorted(both))}")
-        sources = [dtype for group in self.converts.values() for dtype in group]
-        if twice := {dtype for dtype in sources if sources.count(dtype) > 1}:
-            raise ValueError(f"converts lists {', '.join(sorted(twice))} twice")
+        for key, groups in (("converts", self.converts), ("via", self.via)):
+            counts = Counter(dtype for group in groups.values() for dtype in group)
+            if twice := sorted(dtype for dtype in counts if counts[dtype] > 1):
+                raise ValueError(f"{key} lists {', '.join(twice)} twice")
         return self
 
 

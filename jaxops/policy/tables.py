@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Soc = str | os.PathLike[str]
 MAX_DEPTH = 32
+PAIRED = "astype"  # the op that is routed by two dtypes
 
 # A wheel carries the tables inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
@@ -28,11 +29,14 @@ class Row:
 
     refuses: frozenset[str] = frozenset()
     converts: frozenset[tuple[str, str]] = frozenset()
+    via: frozenset[tuple[str, str]] = frozenset()
     ai_core: frozenset[str] = frozenset()
+    ai_core_to: frozenset[tuple[str, str]] = frozenset()
     ai_cpu: frozenset[str] = frozenset()
     unknown: frozenset[str] = frozenset()
     kernel: frozenset[str] = frozenset()
     undocumented: frozenset[str] = frozenset()
+    varies: str = ""
     note: str = ""
 
 
@@ -81,7 +85,8 @@ def _builtin_files() -> dict[str, "TableFile"]:
 
 @functools.cache
 def _builtin_keys() -> frozenset[str]:
-    return frozenset(key for file in _builtin_files().values() for key in file.ops)
+    rows = (item for file in _builtin_files().values() for item in file.ops.items())
+    return frozenset(key for op, row in rows for key in (op, *row.also))
 
 
 @functools.cache
@@ -109,13 +114,17 @@ def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table
     seen: dict[str, str] = {}
     changes = {}
     for op, row in file.ops.items():
-        try:
-            key = op_key(op)
-        except ValueError as error:
-            raise ValueError(f"{path}: ops.{op}: {error}") from None
-        if seen.setdefault(key, op) != op:
-            raise ValueError(f"{path}: ops.{op}: ops.{seen[key]} is the same op")
-        changes[key] = {name: getattr(row, name) for name in row.model_fields_set}
+        for name in (op, *row.also):
+            try:
+                key = op_key(name)
+            except ValueError as error:
+                raise ValueError(f"{path}: ops.{op}: {error}") from None
+            if key in seen:
+                raise ValueError(f"{path}: ops.{op}: ops.{seen[key]} already covers {key}")
+            if row.ai_core_to and key != PAIRED:
+                raise ValueError(f"{path}: ops.{op}: ai_core_to is a key of {PAIRED} alone")
+            seen[key] = op
+            changes[key] = {k: getattr(row, k) for k in row.model_fields_set - {"also"}}
     excluded = {} if file.documented else {"undocumented": frozenset(dtypes.ALL)}
     for key in {**rows, **changes}:
         rows[key] = _changed(rows.get(key, Row()), excluded | changes.get(key, {}))
@@ -133,9 +142,13 @@ def _parent(path: Path, extends: str, children: tuple[Path, ...]) -> Table:
 
 def _changed(row: Row, keys: dict[str, Any]) -> Row:
     """`row` with some keys replaced. A dtype that is given an engine leaves its inherited one."""
-    if "converts" in keys:
-        pairs = frozenset((old, new) for new, olds in keys["converts"].items() for old in olds)
-        keys = keys | {"converts": pairs}
+    keys = dict(keys)
+    for name in keys.keys() & {"converts", "via"}:
+        keys[name] = frozenset((old, new) for new, olds in keys[name].items() for old in olds)
+    if "ai_core_to" in keys:
+        lists = keys["ai_core_to"].items()
+        keys["ai_core_to"] = frozenset((old, new) for old, news in lists for new in news)
     claimed = keys.get("ai_core", frozenset()) | keys.get("ai_cpu", frozenset())
     kept = {name: getattr(row, name) - claimed for name in ("ai_core", "ai_cpu", "unknown")}
+    kept["ai_core_to"] = frozenset(pair for pair in row.ai_core_to if pair[0] not in claimed)
     return dataclasses.replace(row, **kept | keys)

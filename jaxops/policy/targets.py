@@ -39,8 +39,8 @@ class Policy:
     ai_core: Place = None
     ai_cpu: Place = "cpu"
 
-    def route(self, op: str, dtype: str) -> Route:
-        found = routes.decide(self.table, op, dtype)
+    def route(self, op: str, dtype: str, to: str | None = None) -> Route:
+        found = routes.decide(self.table, op, dtype, to)
         if found.engine is Engine.REFUSED:
             return found
         place = self.ai_cpu if found.engine is Engine.AI_CPU else self.ai_core
@@ -49,7 +49,7 @@ class Policy:
     def run(
         self, op: str, dtype: Any, rank: int, function: Callable[..., Any], args: Any, kwargs: Any
     ) -> Any:
-        """Judge one call, and make it on its engine's backend."""
+        """Judge one call, and make it on its engine's backend. A cast's `dtype` is a pair."""
         route = self._routes.get((op, dtype)) or self._admit(op, dtype)
         if rank > MAX_RANK:
             raise UnsupportedError(
@@ -69,7 +69,7 @@ class Policy:
         return function(*args, **kwargs)
 
     def _admit(self, op: str, dtype: Any) -> Route:
-        route = self.route(op, dtype.name)
+        route = self.route(op, *(d.name for d in (dtype if type(dtype) is tuple else [dtype])))
         if route.engine is Engine.REFUSED:
             raise UnsupportedError(routes.refusal(self.table, route))
         if route.engine is Engine.AI_CPU and self.on_fallback == "error":
@@ -179,13 +179,20 @@ def target(
     return Target(Policy(tables.load(soc), on_fallback, core, cpu or "cpu"))
 
 
-def route(op: str | Callable[..., Any], dtype: DTypeLike, soc: Soc | None = None) -> Route:
+def route(
+    op: str | Callable[..., Any],
+    dtype: DTypeLike,
+    soc: Soc | None = None,
+    *,
+    to: DTypeLike | None = None,
+) -> Route:
     """What a chip does with an op in a dtype. A refusal is reported, not raised.
 
     Args:
         op: A jaxops function, its name or CANN's.
         dtype: The `result_type` of the operands.
         soc: A chip's name or the path of a TOML table. The active target, if left out.
+        to: The destination of `astype`. If left out it is float32, or float16 from float32.
 
     >>> jaxops.route("ceil", "float64", soc="ascend910b").reason
     'the launcher sends float64 to the AI CPU'
@@ -193,7 +200,10 @@ def route(op: str | Callable[..., Any], dtype: DTypeLike, soc: Soc | None = None
     policy = active() if soc is None else Policy(tables.load(soc))
     if policy is None:
         raise ValueError("route: no target is active. Name a chip, as in soc='ascend910b'.")
-    return policy.route(op_key(op), _dtype_name(dtype))
+    key = op_key(op)
+    if to is not None and key != tables.PAIRED:
+        raise ValueError(f"route: {key} is routed by one dtype. Only {tables.PAIRED} takes `to`.")
+    return policy.route(key, _dtype_name(dtype), None if to is None else _dtype_name(to))
 
 
 def op_key(op: str | Callable[..., Any]) -> str:
