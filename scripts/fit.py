@@ -1,12 +1,12 @@
 """Regenerate `jaxops/kernels/coefficients.py`: `python -m scripts.fit`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import typer
 from mpmath import mp
 
+from scripts.approximations import Spec, digamma_root, specs
 from scripts.minimax import Real, minimax
 
 OUTPUT = Path(__file__).parents[1] / "jaxops" / "kernels" / "coefficients.py"
@@ -49,19 +49,11 @@ def constant(name: str, value: Real, *widths: int) -> str:
     return f"{name} = {floats(pieces(value, *(widths or (53,)), 53))}"
 
 
-def fit(
-    name: str,
-    meaning: str,
-    function: Callable[[Real], Real],
-    interval: tuple[Any, Any],
-    degrees: int | tuple[int, int],
-    weight: Callable[[Real], Real] | None = None,
-) -> str:
-    p, q, error = minimax(
-        function, interval, degrees if isinstance(degrees, tuple) else (degrees, 0), weight
-    )
-    low, high = (f"{float(end):.4g}" for end in interval)
-    note = f"# {meaning} on [{low}, {high}]; error 2**{float(mp.log(error, 2)):.1f}"
+def fit(name: str, spec: Spec) -> str:
+    degrees = spec.degrees if isinstance(spec.degrees, tuple) else (spec.degrees, 0)
+    p, q, error = minimax(spec.function, spec.interval, degrees, spec.weight, spec.knee)
+    low, high = (f"{float(end):.4g}" for end in spec.interval)
+    note = f"# {spec.meaning} on [{low}, {high}]; error 2**{float(mp.log(error, 2)):.1f}"
     return f"\n{note}\n{name} = {table([p, q]) if len(q) > 1 else floats(p)}"
 
 
@@ -80,58 +72,20 @@ def turns() -> Iterator[str]:
     yield f"TURN_WORDS = (\n{lines})"
 
 
-def trigonometric() -> Iterator[str]:
-    def of_square(function: Callable[[Real], Real]) -> Callable[[Real], Real]:
-        return lambda s: function(mp.sqrt(s))
-
-    eighth = (0, (mp.pi / 4) ** 2)
-    yield fit(
-        "TAN_SINGLE",
-        "tan(pi*r/2) / r in s = r**2",
-        of_square(lambda r: mp.tan(mp.pi * r / 2) / r),
-        (0, 0.503**2),
-        (2, 2),
-    )
-    yield fit(
-        "SIN_DOUBLE",
-        "(sin(r) - r) / r**3 in s = r**2",
-        of_square(lambda r: (mp.sin(r) - r) / r**3),
-        eighth,
-        6,
-        of_square(lambda r: r**3 / mp.sin(r)),
-    )
-    yield fit(
-        "COS_DOUBLE",
-        "(cos(r) - 1 + r**2/2) / r**4 in s = r**2",
-        of_square(lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4),
-        eighth,
-        5,
-        of_square(lambda r: r**4 / mp.cos(r)),
-    )
-
-
-def exponential() -> Iterator[str]:
-    yield fit(
-        "EXP_DOUBLE",
-        "(expm1(r) - r) / r**2",
-        lambda r: (mp.expm1(r) - r) / r**2,
-        (-0.3466, 0.3466),
-        10,
-        lambda r: r**2 / mp.expm1(r),
-    )
-
-
 def source() -> str:
     with mp.workprec(1400):
         lines = [
             constant("HALF_PI", mp.pi / 2),
             constant("HALF_PI_SPLIT", mp.pi / 2, 33, 33, 33),
             constant("LOG2_E", 1 / mp.ln2),
+            constant("LOG10_E", 1 / mp.ln10),
+            constant("TWO_THIRDS", mp.mpf(2) / 3),
+            constant("DIGAMMA_ROOT", digamma_root()),
             constant("LN2_SPLIT", +mp.ln2, 40),
             *turns(),
         ]
     with mp.workprec(250):
-        lines += [*trigonometric(), *exponential()]
+        lines += [fit(name, spec) for name, spec in specs().items()]
     return "\n".join([HEADER, *lines, ""])
 
 

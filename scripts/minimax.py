@@ -1,5 +1,6 @@
 """Minimax polynomials and rational functions, by Remez's exchange in mpmath."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 from mpmath import mp
 
 Real = Any  # mpmath has no type annotations
-POINTS = 600
+POINTS = 400
 
 
 def _value(coefficients: Sequence[Real], x: Real) -> Real:
-    return mp.fsum(c * x**i for i, c in enumerate(coefficients))
+    return functools.reduce(lambda total, c: total * x + c, reversed(coefficients))
 
 
 def minimax(
@@ -19,15 +20,18 @@ def minimax(
     interval: tuple[Real, Real],
     degrees: tuple[int, int],
     weight: Callable[[Real], Real] | None = None,
+    knee: float | None = None,
 ) -> tuple[list[float], list[float], Real]:
     """P and Q, with Q(0) = 1, that minimise the largest `weight * (P/Q - function)`.
 
     Without a weight the error is relative. The third result is the error that is left once the
-    coefficients are rounded to float64.
+    coefficients are rounded to float64. Given a `knee`, the points are spread in
+    `x / (x + knee)`, which suits a long interval on which the function flattens.
     """
-    low, high = map(mp.mpf, interval)
+    low, high = (x / (x + knee) if knee else x for x in map(mp.mpf, interval))
     nodes = (mp.cospi((i + mp.mpf(0.5)) / POINTS) for i in range(POINTS))
     xs = [(low + high) / 2 - (high - low) / 2 * node for node in nodes]
+    xs = [knee * t / (1 - t) for t in xs] if knee else xs
     ys = [function(x) for x in xs]
     weights = [abs(weight(x) if weight else 1 / y) for x, y in zip(xs, ys, strict=True)]
 
@@ -39,7 +43,7 @@ def minimax(
     count = above + below + 2
     chosen = [(2 * i + 1) * POINTS // (2 * count) for i in range(count)]
     q = [mp.one]
-    for _ in range(12):
+    for _ in range(8):
         # The levelled error times Q is not linear in the unknowns, so it takes the last round's Q.
         rows = [
             [xs[i] ** j for j in range(above + 1)]

@@ -34,8 +34,14 @@ def magnitude_bits(x: Array) -> Array:
 
 
 def is_zero(x: Array) -> Array:
-    """`x == 0`, and false for a subnormal."""
-    return magnitude_bits(x) == 0
+    """`x == 0`, and false for a subnormal.
+
+    LLVM turns a test of the bits against zero back into a comparison of floats, which flushes. So
+    the bits are moved to where zero's would be those of 1.
+    """
+    one = np.ones((), np.float64 if x.dtype == np.float64 else np.float32)
+    moved = magnitude_bits(x).astype(f"int{8 * one.itemsize}") + one.view(f"int{8 * one.itemsize}")
+    return from_bits(moved, one.dtype) == 1
 
 
 def is_tiny(x: Array) -> Array:
@@ -133,3 +139,18 @@ def cast(x: Array, dtype: DTypeLike) -> Array:
         part = jnp.finfo(dtype).dtype
         return lax.complex(cast(jnp.real(x), part), cast(jnp.imag(x), part))
     return _cast_float(jnp.real(x), dtype)
+
+
+def clamp(x: Array, low: float, high: float) -> Array:
+    """`jnp.clip` in two instructions. A NaN passes."""
+    return jnp.where(x < low, low, jnp.where(x > high, high, x))
+
+
+def negate_if_odd(x: Array, k: Array) -> Array:
+    """A float64, negated where the int64 `k` is odd."""
+    return from_bits(to_bits(x) ^ k << 63, x.dtype)
+
+
+def reusable(x: Array) -> Array:
+    """A quotient or root less its last bit. XLA splits a fusion at one that has two users."""
+    return from_bits(to_bits(x) & -2, x.dtype)

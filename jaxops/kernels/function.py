@@ -10,7 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.kernels.bits import HALVES, cast, from_bits, is_tiny, narrow, to_bits, widen
+from jaxops.kernels.bits import (
+    HALVES,
+    cast,
+    from_bits,
+    is_tiny,
+    magnitude_bits,
+    narrow,
+    to_bits,
+    widen,
+)
 from jaxops.kernels.primitive import Kernel, elementwise
 
 
@@ -30,8 +39,8 @@ class Function:
     complex: Callable[..., tuple[Array, Array]] | None = None
     """For complex operands on the CPU: float64 parts in and out."""
     arity: int = 1
-    identity_at_zero: bool = False
-    """Whether zeros and subnormals map to themselves, so that `single` and `native` need not."""
+    identity_below: float = 0.0
+    """The size below which the function is its operand in float32, whatever the numerics say."""
     writes_subnormals: bool = False
     """Whether a result of `single` can be subnormal in float32."""
 
@@ -68,12 +77,14 @@ class Function:
         return self._mended(result.astype(operands[0].dtype), *operands)
 
     def _mended(self, result: Array, x: Array, *others: Array) -> Array:
-        if not self.identity_at_zero or jnp.iscomplexobj(x):
+        if not self.identity_below or jnp.iscomplexobj(x):
             return result
+        if x.dtype == jnp.float64:
+            return jnp.where(is_tiny(x), x, result)
+        keep = magnitude_bits(_at_least_single(x)) < np.float32(self.identity_below).view(np.int32)
         if x.dtype in HALVES:  # a select of floats would go through float32
-            keep = is_tiny(_at_least_single(x))
             return from_bits(jnp.where(keep, to_bits(x), to_bits(result)), x.dtype)
-        return jnp.where(is_tiny(_at_least_single(x)), x, result)
+        return jnp.where(keep, x, result)
 
     def _partials(self, result: Array, *operands: Array) -> Sequence[Array]:
         if result.dtype.itemsize < 4:  # computed wide and rounded once, like the values

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.kernels.bits import from_bits, to_bits
+from jaxops.kernels.bits import from_bits, reusable, to_bits
 
 
 def head(x: Any) -> Any:
@@ -79,4 +79,10 @@ class Pair:
         divisor, b = other.rounded(), other.split()
         quotient = head(self.rounded() / divisor)
         remainder = ((self.hi - quotient * b.hi) + self.lo) - quotient * b.lo
-        return Pair(quotient, remainder / divisor)
+        return Pair(quotient, reusable(remainder / divisor))
+
+    def sqrt(self) -> Pair:
+        root = head(jnp.sqrt(self.rounded()))
+        rest = (self.hi - root * root) + self.lo
+        # This is `rest / (root + sqrt)`, with the square root taken to first order.
+        return Pair(root, jnp.where(root == 0, 0.0, 2 * root * rest / (4 * root * root + rest)))

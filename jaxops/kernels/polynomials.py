@@ -20,3 +20,7 @@ def _estrin(x: Array, terms: Sequence[Any]) -> Any:
         return terms[0]
     pairs = [low + x * high for low, high in zip(terms[::2], terms[1::2], strict=False)]
     return _estrin(x * x, [*pairs, *terms[2 * len(pairs) :]])
+
+
+def rational(x: Array, fit: Sequence[Sequence[float]]) -> Array:
+    return polynomial(x, fit[0]) / polynomial(x, fit[1])

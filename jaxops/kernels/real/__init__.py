@@ -1,0 +1,1 @@
+"""Numerics of real functions on the CPU, in the two forms that `Function` describes."""

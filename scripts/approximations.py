@@ -1,0 +1,178 @@
+"""What each polynomial and rational function in the kernels approximates."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from mpmath import mp
+
+from scripts.minimax import Real
+
+Function = Callable[[Real], Real]
+
+
+@dataclass(frozen=True)
+class Spec:
+    meaning: str
+    function: Function
+    interval: tuple[Real, Real]
+    degrees: int | tuple[int, int]
+    weight: Function | None = None
+    """What turns the fit's error into the relative error of the result. By default, 1/function."""
+    knee: float | None = None
+
+
+def in_square(meaning: str, function: Function, end: Real, degrees: int | tuple[int, int]) -> Spec:
+    """An even function of `r`, up to `end`, as a function of `r**2`."""
+    return Spec(f"{meaning} in r**2", lambda s: function(mp.sqrt(s)), (0, end**2), degrees)
+
+
+def tail(meaning: str, whole: Function, lead: Function, power: int, end: Real, degree: int) -> Spec:
+    """What follows the `lead` terms of `whole`, which the kernel adds exactly."""
+    spec = in_square(meaning, lambda r: (whole(r) - lead(r)) / r**power, end, degree)
+    return replace(spec, weight=lambda s: mp.sqrt(s) ** power / whole(mp.sqrt(s)))
+
+
+def both(name: str, spec: Spec, double: int | tuple[int, int]) -> dict[str, Spec]:
+    return {f"{name}_SINGLE": spec, f"{name}_DOUBLE": replace(spec, degrees=double)}
+
+
+@functools.cache
+def digamma_root() -> Real:
+    with mp.workprec(250):
+        return mp.findroot(mp.digamma, 1.46)
+
+
+def circular() -> dict[str, Spec]:
+    eighth, itself = mp.pi / 4, lambda r: r
+    return {
+        "SINPI_SINGLE": in_square("sin(pi*r) / r", lambda r: mp.sinpi(r) / r, 0.503, 5),
+        "TAN_SINGLE": in_square(
+            "tan(pi*r/2) / r", lambda r: mp.tan(mp.pi * r / 2) / r, 0.503, (2, 2)
+        ),
+        "SIN_DOUBLE": tail("(sin(r) - r) / r**3", mp.sin, itself, 3, eighth, 6),
+        "COS_DOUBLE": tail(
+            "(cos(r) - 1 + r**2/2) / r**4", mp.cos, lambda r: 1 - r**2 / 2, 4, eighth, 5
+        ),
+        "ASIN_SINGLE": in_square("asin(r) / r", lambda r: mp.asin(r) / r, 0.5, 6),
+        "ASIN_DOUBLE": tail("(asin(r) - r) / r**3", mp.asin, itself, 3, 0.5, 12),
+        "ATAN_SINGLE": in_square("atan(r) / r", lambda r: mp.atan(r) / r, 1, 11),
+        "ATAN_DOUBLE": tail("(atan(r) - r) / r**3", mp.atan, itself, 3, 0.4143, 10),
+    }
+
+
+def exponential() -> dict[str, Spec]:
+    def log_ratio(r: Real) -> Real:
+        return 2 * mp.atanh(r)
+
+    log2 = Spec("log2(1 + f) / f", lambda f: mp.log1p(f) / mp.ln2 / f, (-0.2929, 0.4143), 11)
+    return {
+        "EXP2_SINGLE": Spec("(2**r - 1) / r", lambda r: mp.powm1(2, r) / r, (-0.5, 0.5), 6),
+        "EXP_DOUBLE": Spec(
+            "(expm1(r) - r) / r**2",
+            lambda r: (mp.expm1(r) - r) / r**2,
+            (-0.3466, 0.3466),
+            10,
+            lambda r: r**2 / mp.expm1(r),
+        ),
+        "TANH_SINGLE": replace(
+            in_square("tanh(r) / r", lambda r: mp.tanh(r) / r, 9.1, (5, 5)), knee=30
+        ),
+        "LOG2_SINGLE": log2,
+        "LOG2_FOR_POW": replace(log2, degrees=14),
+        "LOG1P_SINGLE": Spec("log1p(t) / t", lambda t: mp.log1p(t) / t, (0, 1), 11),
+        "LOG_DOUBLE": tail("(2 atanh(r) - 2r) / r**3", log_ratio, lambda r: 2 * r, 3, 0.1716, 6),
+        "LOG_PRECISE": tail(
+            "(2 atanh(r) - 2r - 2r**3/3) / r**5",
+            log_ratio,
+            lambda r: 2 * r + 2 * r**3 / 3,
+            5,
+            0.1716,
+            7,
+        ),
+    }
+
+
+def normal() -> dict[str, Spec]:
+    def erfcx(x: Real) -> Real:
+        return mp.exp(x * x) * mp.erfc(x)
+
+    def central(s: Real) -> Real:
+        q = mp.sqrt(0.180625 - s)
+        return mp.sqrt(2) * mp.erfinv(2 * q) / q
+
+    def quantile(r: Real) -> Real:
+        return mp.findroot(lambda x: mp.log(mp.ncdf(-x)) + (r + 1.6) ** 2, 1.5 * (r + 1))
+
+    def outer(end: float, degrees: tuple[int, int]) -> Spec:
+        return Spec("-ndtri(exp(-(r + 1.6)**2))", quantile, (0, end), degrees, knee=5)
+
+    return {
+        "ERF_SINGLE": in_square("erf(r) / r", lambda r: mp.erf(r) / r, 4, (7, 7)),
+        "ERF_DOUBLE": tail("(erf(r) - r) / r", mp.erf, lambda r: r, 1, 0.875, 11),
+        "ERFCX_SINGLE": Spec("exp(x**2) erfc(x)", erfcx, (0, 10.25), (5, 6), knee=3),
+        "ERFCX_DOUBLE": Spec(
+            "(1 + 2x) exp(x**2) erfc(x) - 9/8",
+            lambda x: (1 + 2 * x) * erfcx(x) - 1.125,
+            (0, 27.5),
+            (11, 11),
+            lambda x: 1 / ((1 + 2 * x) * erfcx(x)),
+            knee=4,
+        ),
+        **both(
+            "NDTRI",
+            Spec(
+                "ndtri(1/2 + q) / q in 0.180625 - q**2", central, (0, 0.180625), (4, 4), knee=0.13
+            ),
+            (8, 8),
+        ),
+        "NDTRI_TAIL_SINGLE": outer(8.6, (5, 4)),
+        "NDTRI_TAIL_DOUBLE": outer(25.7, (11, 10)),
+    }
+
+
+def gamma() -> dict[str, Spec]:
+    def stirling(r: Real) -> Real:
+        x = 1 / r
+        return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+    def asymptotic(r: Real) -> Real:
+        return (-mp.log(r) - r / 2 - mp.digamma(1 / r)) / r**2
+
+    lgamma = Spec(
+        "lgamma(1 + t) / (t (t - 1))",
+        lambda t: mp.loggamma(1 + t) / (t * (t - 1)),
+        (0, 7),
+        (5, 5),
+        knee=3,
+    )
+    digamma = Spec(
+        "digamma(1 + t) / (1 + t - root)",
+        lambda t: mp.digamma(1 + t) / (1 + t - digamma_root()),
+        (0, 7),
+        (4, 5),
+        knee=3,
+    )
+    series = in_square("Stirling's correction at 1/r, over r,", stirling, 0.125, 1)
+    far = in_square("(-log(r) - r/2 - digamma(1/r)) / r**2", asymptotic, 0.125, 1)
+    return {
+        **both("LGAMMA", lgamma, (9, 9)),
+        **both("STIRLING", replace(series, weight=lambda s: mp.sqrt(s) / 8), 5),
+        **both("DIGAMMA", digamma, (8, 9)),
+        **both("DIGAMMA_FAR", replace(far, weight=lambda s: s / 2), 5),
+    }
+
+
+def bessel(n: int) -> dict[str, Spec]:
+    near = in_square(f"I{n}(r)" + " / r" * n, lambda r: mp.besseli(n, r) / r**n, 8, 9)
+    far = Spec(
+        f"sqrt(x) exp(-x) I{n}(x) in 1/x",
+        lambda u: mp.besseli(n, 1 / u) * mp.exp(-1 / u) / mp.sqrt(u),
+        (0, 0.125),
+        6,
+    )
+    return both(f"I{n}", near, 14) | both(f"I{n}_FAR", far, 22)
+
+
+def specs() -> dict[str, Spec]:
+    return circular() | exponential() | normal() | gamma() | bessel(0) | bessel(1)
