@@ -23,7 +23,7 @@ def exp(x: ArrayLike, /) -> Array:
     return kernels.exp(*promote_inexact(x))
 
 
-@transcendental("expm1", np.expm1, "expm1")
+@transcendental("expm1", references.expm1, "expm1")
 @jax.jit
 def expm1(x: ArrayLike, /) -> Array:
     """`exp(x) - 1`, accurate for a small `x`."""

@@ -6,6 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops.kernels import hyperbolic as kernels
+from jaxops.ops import special_references as references
 from jaxops.ops.bounds import transcendental
 from jaxops.ops.operands import promote_inexact
 
@@ -42,7 +43,7 @@ def asinh(x: ArrayLike, /) -> Array:
     return kernels.asinh(*promote_inexact(x))
 
 
-@transcendental("acosh", np.arccosh, "acosh", (1, 10), aliases=("arccosh",))
+@transcendental("acosh", np.arccosh, references.exact_acosh, (1, 10), aliases=("arccosh",))
 @jax.jit
 def acosh(x: ArrayLike, /) -> Array:
     """The inverse hyperbolic cosine."""

@@ -20,8 +20,25 @@ def scipy(name: str) -> Callable[..., Any]:
 def sinc(x: np.ndarray) -> np.ndarray:
     """`np.sinc` rounds `pi * x` before it reduces it."""
     k = np.rint(x.real)
-    sine = np.sin(np.pi * (x - k)) * np.where(k % 2 == 0, 1, -1)
-    return np.where(abs(x) < 1e-100, 1, sine / (np.pi * x) + 0.0)
+    sign = np.where(k % 2 == 0, 1, -1)
+    value = np.where(abs(x) < 1e-100, 1, np.sin(np.pi * (x - k)) * sign / (np.pi * x) + 0.0)
+    if x.dtype.kind != "c":
+        return value
+    # Far from the axis the sine overflows before the quotient does, or leaves it NaN.
+    r, size = x.real - k, np.maximum(abs(x.real), abs(x.imag))
+    turn = np.sin(np.pi * r) + 1j * np.sin(np.pi * (0.5 - abs(r))) * np.sign(x.imag)
+    turn *= sign / (x.real / size + 1j * (x.imag / size))
+    growth = np.pi * np.minimum(abs(x.imag), 1000) - np.log(2 * np.pi) - np.log(size)
+    far = np.empty_like(value)
+    far.real, far.imag = (
+        np.sign(v) * np.exp(growth + np.log(abs(v))) for v in (turn.real, turn.imag)
+    )
+    return np.where(abs(x.imag) > 200, far, value)
+
+
+def expm1(x: np.ndarray) -> np.ndarray:
+    """NumPy's, which for a complex number overflows to NaN."""
+    return np.where(x.real > 1, np.exp(x) - 1, np.expm1(x)) if x.dtype.kind == "c" else np.expm1(x)
 
 
 def lgamma(x: np.ndarray) -> np.ndarray:
@@ -53,7 +70,14 @@ def log1p(x: np.ndarray) -> np.ndarray:
     if x.dtype.kind != "c":
         return np.log1p(x)
     real = np.log1p(x.real * (2 + x.real) + x.imag**2) / 2
-    return np.where(abs(x) < 0.5, real + 1j * np.log1p(x).imag, np.log1p(x))
+    return np.where(abs(x) < 0.5, real + 1j * np.log1p(x).imag, np.log(_one_plus(x)))
+
+
+def _one_plus(z: np.ndarray) -> np.ndarray:
+    """Adding a complex 1 would lose the sign of a zero imaginary part."""
+    total = np.array(z)
+    total.real += 1
+    return total
 
 
 def xlog1py(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -82,6 +106,11 @@ def exact_ndtri(mp: Any, p: Any) -> Any:
     for _ in range(5):
         x -= (mp.ncdf(x) - p) / mp.npdf(x)
     return x
+
+
+def exact_acosh(mp: Any, x: Any) -> Any:
+    """By way of `acos`, since mpmath's own loses the side of the cut near zero."""
+    return mp.acos(x) * mp.j * mp.sign(x.imag) if x.imag else mp.acosh(x)
 
 
 def exact_erfc(mp: Any, x: Any) -> Any:

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.kernels.bits import flip_sign, is_zero, rint, to_bits
+from jaxops.kernels.bits import flip_sign, is_zero, reusable, rint, to_bits
 from jaxops.kernels.complex.forward import Parts, exp, itself_if_small
 from jaxops.kernels.pairs import Pair, exact_sum, select
 from jaxops.kernels.real.arcs import atan2_double, over_norm_double
 from jaxops.kernels.real.logarithmic import asinh_double, log1p_double, log_double, log_pair
-from jaxops.kernels.scaling import common_scale, ldexp, product
+from jaxops.kernels.scaling import common_scale, ldexp, power_of_two, product
 
 
 def _infinite(x: Array, y: Array) -> Array:
@@ -77,9 +77,15 @@ def sqrt(x: Array, y: Array) -> Parts:
 
 
 def rsqrt(x: Array, y: Array) -> Parts:
-    a, b = sqrt(x, y)
-    real, imag = over_norm_double(a, b), -over_norm_double(b, a)
-    return jnp.where(_origin(x, y), np.inf, real), jnp.where(_origin(x, y), np.nan, imag)
+    """`conj(sqrt(z)) / abs(z)`, for `z` scaled to about 1."""
+    u, v, e = common_scale(x, y)
+    norm = u * u + v * v
+    root = reusable(jnp.sqrt((jnp.sqrt(norm) + abs(u)) / 2))
+    scale = reusable(lax.rsqrt(norm)) * power_of_two(-(e >> 1))
+    large, small = root * scale, abs(v) / (2 * root) * scale
+    real, imag = jnp.where(u < 0, small, large), jnp.where(u < 0, large, small)
+    real = jnp.where(_infinite(x, y), 0.0, jnp.where(_origin(x, y), np.inf, real))
+    return real, flip_sign(jnp.where(_infinite(x, y), 0.0, imag), -y)
 
 
 def _kahan(x: Array, y: Array) -> tuple[Array, Array, Array]:

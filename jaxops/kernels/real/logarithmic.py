@@ -174,6 +174,7 @@ def atanh_double(x: Array) -> Array:
 
 
 def logaddexp_double(a: Array, b: Array) -> Array:
-    t, larger = exp_of_gap(a, b), jnp.where(a > b, a, b)
+    # A select on `a > b` would become a maximum, which flushes.
+    t, larger = exp_of_gap(a, b), jnp.where(a - b > 0, a, b)
     total = (Pair(larger) + log_pair(one_plus(t).normalised())).rounded()
     return jnp.where((t.hi == 0) & ~is_zero(larger) | jnp.isinf(larger) & (a == a), larger, total)
