@@ -1,4 +1,6 @@
-"""Derivatives, against mpmath's numerical ones."""
+"""Derivatives, against closed forms and mpmath's numerical ones."""
+
+import contextlib
 
 import jax
 import jax.numpy as jnp
@@ -7,8 +9,137 @@ import pytest
 from mpmath import mp
 
 import jaxops
+from jaxops.ops.record import OPS
+from jaxops.verify import samples
 from jaxops.verify.errors import ulps
 from tests.support import each_op, ordinary_operands
+
+# The derivative by each operand, in closed form.
+SLOPES = {
+    "sin": lambda x: [mp.cos(x)],
+    "cos": lambda x: [-mp.sin(x)],
+    "tan": lambda x: [mp.sec(x) ** 2],
+    "sinc": lambda x: [(mp.cospi(x) - mp.sincpi(x)) / x],
+    "asin": lambda x: [1 / mp.sqrt(1 - x * x)],
+    "acos": lambda x: [-1 / mp.sqrt(1 - x * x)],
+    "atan": lambda x: [1 / (1 + x * x)],
+    "atan2": lambda y, x: [x / (x * x + y * y), -y / (x * x + y * y)],
+    "sinh": lambda x: [mp.cosh(x)],
+    "cosh": lambda x: [mp.sinh(x)],
+    "tanh": lambda x: [mp.sech(x) ** 2],
+    "asinh": lambda x: [1 / mp.sqrt(1 + x * x)],
+    "acosh": lambda x: [1 / (mp.sqrt(x - 1) * mp.sqrt(x + 1))],
+    "atanh": lambda x: [1 / (1 - x * x)],
+    "exp": lambda x: [mp.exp(x)],
+    "expm1": lambda x: [mp.exp(x)],
+    "log": lambda x: [1 / x],
+    "log2": lambda x: [1 / (x * mp.ln2)],
+    "log10": lambda x: [1 / (x * mp.ln10)],
+    "log1p": lambda x: [1 / (1 + x)],
+    "logaddexp": lambda a, b: [1 / (1 + mp.exp(b - a)), 1 / (1 + mp.exp(a - b))],
+    "sqrt": lambda x: [0.5 / mp.sqrt(x)],
+    "rsqrt": lambda x: [-0.5 / x / mp.sqrt(x)],
+    "pow": lambda x, y: [y * x ** (y - 1), mp.log(x) * x**y],
+    "erf": lambda x: [2 / mp.sqrt(mp.pi) * mp.exp(-x * x)],
+    "erfc": lambda x: [-2 / mp.sqrt(mp.pi) * mp.exp(-x * x)],
+}
+
+
+def wide_points(op, dtype):
+    """Samples, and where slopes are about to leave the normal range or a formula to cancel."""
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    reach = -np.log(float(info.tiny))
+    extra = [
+        np.concatenate(
+            [
+                rng.uniform(-1, 1, (4, 40)) * [[reach], [reach / 2], [reach**0.5], [1]],
+                1 - 2.0 ** -rng.uniform(0, info.nmant, (1, 40)) * rng.choice([-1, 1], 40),
+                float(info.tiny) * rng.uniform(0, 1, (1, 40)),
+            ],
+            axis=None,
+        )
+        for _ in range(op.arity)
+    ]
+    if op.name == "pow":  # powers just inside and outside the range
+        with np.errstate(all="ignore"):
+            extra[1] = rng.choice([-1, 1], 240) * rng.uniform(0.9, 1.1, 240) * reach
+            extra[1] /= np.log(abs(extra[0]))
+    usual = samples.operands(op, dtype, 80)
+    return [np.append(x, more.astype(dtype)) for x, more in zip(usual, extra, strict=True)]
+
+
+def exact_slopes(name, point):
+    with mp.workprec(2400 if name == "sinc" else 120), contextlib.suppress(ZeroDivisionError):
+        if np.isfinite(point).all() and not (name == "pow" and abs(point[1]) > 1e30):
+            slopes = SLOPES[name](*map(mp.mpf, point))
+            return [float(s) if isinstance(s, mp.mpf) else np.nan for s in slopes]
+    return [np.nan] * len(point)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", SLOPES)
+def test_first_derivatives_are_within_8_ulp_wherever_they_are_normal(name, dtype, x64):
+    op, info = OPS[name], np.finfo(dtype)
+    xs = wide_points(op, dtype)
+    values, slopes = jax.jit(jax.vmap(jax.value_and_grad(op.function, range(op.arity))))(*xs)
+    exact = np.array([exact_slopes(name, point) for point in np.stack(xs, 1).tolist()]).T
+    # The slope of sinc passes through zero, between terms of size 1/x.
+    scale = np.where(abs(xs[0]) > 1, 1 / np.fmax(abs(xs[0]), 1), 0) if name == "sinc" else 0
+    for slope, true in zip(slopes, exact, strict=True):
+        normal = (abs(true) >= info.tiny) & (abs(true) <= info.max) & ~np.isnan(values)
+        error = np.where(normal, ulps(np.asarray(slope), true, scale=scale), 0)
+        assert normal.sum() > 100
+        assert error.max() <= 8, [x[error.argmax()] for x in xs]
+
+
+@pytest.mark.parametrize(
+    ("name", "point", "first", "second"),
+    [
+        ("sinc", [0.0], 0, -(np.pi**2) / 3),
+        ("sinc", [1e30], 1e-30, 0),
+        ("tanh", [200.0], 0, 0),
+        ("tanh", [np.inf], 0, 0),
+        ("asinh", [0.0], 1, 0),
+        ("asinh", [1e38], 0, 0),
+        ("erf", [np.inf], 0, 0),
+        ("atan2", [0.0, 0.0], 0, 0),
+        ("atan2", [1.0, np.inf], 0, 0),
+        ("logaddexp", [-np.inf, -np.inf], 0.5, 0.25),
+        ("logaddexp", [0.0, -np.inf], 1, 0),
+        ("pow", [0.0, 0.0], 0, 0),
+        ("pow", [0.0, 1.0], 1, 0),
+        ("pow", [0.0, 2.0], 0, 2),
+        ("pow", [-3.0, 2.0], -6, 2),
+        ("i1e", [0.0], 0.5, None),
+        ("i0e", [1e4], -0.5e-6 * (1 + 3 / 8e4) / np.sqrt(2 * np.pi), None),
+        ("digamma", [-0.5], np.pi**2 / 2 + 4, None),
+        ("xlogy", [0.0, 0.0], 0, 0),
+    ],
+    ids=str,
+)
+def test_no_nan_leaks_from_a_masked_branch(name, point, first, second):
+    slope = jax.grad(OPS[name].function)
+    found = jax.jit(lambda *xs: (slope(*xs), jax.grad(slope)(*xs)))(*point)
+    for value, expected in zip(found, (first, second), strict=True):
+        assert (
+            np.isfinite(value)
+            if expected is None
+            else value == pytest.approx(expected, 1e-6, 1e-36)
+        )
+
+
+def test_a_zero_base_or_weight_has_no_slope_by_the_other_operand():
+    assert jax.grad(jaxops.pow, 1)(0.0, 2.0) == 0
+    assert jax.grad(jaxops.xlogy, 1)(0.0, 0.0) == 0
+    assert jax.grad(jaxops.xlog1py, 1)(0.0, -1.0) == 0
+
+
+@each_op(lambda op: op.name in SLOPES and "complex64" in op.takes)
+def test_complex_derivatives(op):
+    zs = ordinary_operands(op, (8,), "complex64")
+    slopes = jax.jit(jax.vmap(jax.grad(op.function, range(op.arity), holomorphic=True)))(*zs)
+    exact = [SLOPES[op.name](*map(mp.mpc, point)) for point in np.stack(zs, 1).tolist()]
+    np.testing.assert_allclose(np.transpose(slopes), np.array(exact, complex), rtol=1e-5)
 
 
 def exact_partial(op, point, orders):

@@ -29,9 +29,10 @@ class Function:
 
     name: str
     single: Kernel
-    """For float32 and narrower on the CPU: float32 in, float64 out, good to about 31 bits."""
+    """For float32 on the CPU, and for binary ops on half types: float32 in, and out either rounded or as a
+    float64 that is good to about 31 bits."""
     double: Kernel
-    """For float64 on the CPU, special values included."""
+    """For float64 on the CPU, and for the tables of the half types, special values included."""
     native: Kernel
     """The backend's own op, for platforms where float64 is slow or absent."""
     partials: Callable[..., Sequence[Array]]
@@ -68,23 +69,23 @@ class Function:
         dtype = operands[0].dtype
         if dtype == jnp.float64:
             return self.double(*operands)
-        result = self.single(*map(_at_least_single, operands))
-        plain = dtype == jnp.float32 and not self.writes_subnormals
-        return self._mended(result.astype(dtype) if plain else narrow(result, dtype), *operands)
+        singles = list(map(_at_least_single, operands))
+        result = self.single(*singles)
+        if dtype in HALVES or (dtype == jnp.float32 and self.writes_subnormals):
+            return narrow(result, dtype)
+        return self._mended(result.astype(jnp.float32), *singles).astype(dtype)
 
     def _elsewhere(self, *operands: Array) -> Array:
-        result = self.native(*map(_at_least_single, operands))
-        return self._mended(result.astype(operands[0].dtype), *operands)
+        wide = list(map(_at_least_single, operands))
+        return cast(self._mended(self.native(*wide), *wide), operands[0].dtype)
 
     def _mended(self, result: Array, x: Array, *others: Array) -> Array:
         if not self.identity_below or jnp.iscomplexobj(x):
             return result
         if x.dtype == jnp.float64:
             return jnp.where(is_tiny(x), x, result)
-        keep = magnitude_bits(_at_least_single(x)) < np.float32(self.identity_below).view(np.int32)
-        if x.dtype in HALVES:  # a select of floats would go through float32
-            return from_bits(jnp.where(keep, to_bits(x), to_bits(result)), x.dtype)
-        return jnp.where(keep, x, result)
+        small = magnitude_bits(x) < np.float32(self.identity_below).view(np.int32)
+        return jnp.where(small, x, result)
 
     def _partials(self, result: Array, *operands: Array) -> Sequence[Array]:
         if result.dtype.itemsize < 4:  # computed wide and rounded once, like the values
@@ -109,7 +110,9 @@ def _table(function: Function, dtype: np.dtype) -> np.ndarray:
         every = np.arange(1 << 16, dtype=np.uint16).view(dtype)
         with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"), jax.debug_nans(False):
             on_host = jax.device_put(every, jax.local_devices(backend="cpu")[0])
-            return jax.device_get(jax.jit(lambda x: to_bits(function._real(x)))(on_host))
+            return jax.device_get(
+                jax.jit(lambda x: to_bits(narrow(function.double(widen(x)), dtype)))(on_host)
+            )
 
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(tabulate).result()

@@ -30,7 +30,6 @@ erf = Function(
     double=normal.erf_double,
     native=lax.erf,
     partials=lambda _, x: [_erf_slope(x)],
-    writes_subnormals=True,
 )
 erfc = Function(
     name="erfc",

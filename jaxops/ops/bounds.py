@@ -7,8 +7,8 @@ from jaxops import dtypes
 from jaxops.ops.record import Op, inexact
 
 UNARY = {"float16": 0.5, "bfloat16": 0.5, "float32": 1, "float64": 1}
-BINARY = {"float16": 1, "bfloat16": 1, "float32": 1, "float64": 2}
-SPECIAL = {"float16": 1, "bfloat16": 1, "float32": 4, "float64": 16}
+BINARY: dict[str, float] = {"float16": 1, "bfloat16": 1, "float32": 1, "float64": 2}
+SPECIAL: dict[str, float] = {"float16": 1, "bfloat16": 1, "float32": 4, "float64": 16}
 
 
 def transcendental(
@@ -18,6 +18,7 @@ def transcendental(
     *domain: tuple[float, float],
     real: dict[str, float] = UNARY,
     complex: float | None = 8,
+    result: Callable[..., Any] = inexact,
     **more: Any,
 ) -> Op:
     """`exact` may name a function of mpmath. `complex` is None for an op of real numbers only."""
@@ -28,5 +29,6 @@ def transcendental(
         domain=domain or ((-10.0, 10.0),),
         ulp=real | (dict.fromkeys(dtypes.COMPLEX, complex) if complex else {}),
         takes=dtypes.ALL if complex else dtypes.REALS,
-        **{"result": inexact} | more,
+        result=result,
+        **more,
     )

@@ -96,7 +96,7 @@ def ndtri(p: ArrayLike) -> Array:
 @transcendental(
     "xlogy",
     scipy("xlogy"),
-    lambda mp, x, y: x * mp.log(y),
+    lambda mp, x, y: x * mp.log(y) if y != 1 else 0.0 * float(x),
     (-10, 10),
     (0, 10),
     real=SPECIAL,

@@ -95,6 +95,10 @@ def tan(x: Array, y: Array) -> Parts:
 
 
 def sinc(x: Array, y: Array) -> Parts:
+    # Past 1,000 both parts overflow. Only their signs are left to find, so none may underflow.
+    beyond = (abs(y) > 1000) & ~is_zero(x)
+    x = jnp.where(beyond & (abs(x) < 2.0**-200), flip_sign(2.0**-200, x), x)
+    y = jnp.where(beyond, flip_sign(jnp.minimum(abs(y), abs(x) * 2.0**400), y), y)
     # Beside a root the result is proportional to y, which can be lifted clear of underflow.
     lift = (rint(x) == x) & (abs(y) < 2.0**-500)
     height = jnp.minimum(abs(jnp.where(lift, scale_up(y, 400), y)), 1000.0)

@@ -7,17 +7,18 @@ times `sqrt(x)` is a polynomial in `1/x`.
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxops.kernels import coefficients as c
 from jaxops.kernels.bits import flip_sign, reusable, widen
 from jaxops.kernels.polynomials import polynomial
 from jaxops.kernels.real.exponential import exp_double, exp_single
+from jaxops.kernels.real.powers import reciprocal_root
 from jaxops.kernels.scaling import product
 
 
 def _either(x: Array, near: Array, far: Sequence[float]) -> Array:
-    root = reusable(lax.rsqrt(abs(x)))
+    root = reusable(reciprocal_root(abs(x)))
     return jnp.where(abs(x) < 8, near, root * polynomial(root * root, far))
 
 

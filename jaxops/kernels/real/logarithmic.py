@@ -25,42 +25,54 @@ from jaxops.kernels.polynomials import polynomial
 from jaxops.kernels.real.exponential import exp2_coarse, exp_of_gap, one_plus
 from jaxops.kernels.scaling import power_of_two
 
-_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
+LN2 = float(np.log(2))
 
 
 def _split(x: Array) -> tuple[Array, Array]:
-    bits = to_bits(x)
-    e = (bits - _ROOT_HALF) >> 52
-    return e, from_bits(bits - (e << 52), x.dtype) - 1
+    """`e` and `f`, for a positive and normal float64."""
+    return _split_bits(to_bits(x), np.float64)
+
+
+def _split_bits(bits: Array, dtype: type[np.floating]) -> tuple[Array, Array]:
+    places = int(np.finfo(dtype).nmant)
+    e = (bits - dtype(np.sqrt(0.5)).view(bits.dtype)) >> places
+    return e, from_bits(bits - (e << places), dtype) - 1
 
 
 def in_domain(x: Array, logarithm: Array) -> Array:
-    """`logarithm` where the float64 `x` is positive and finite, and elsewhere what `log(x)` is."""
+    """`logarithm` where `x` is positive and finite, and elsewhere what `log(x)` is."""
     outside = jnp.where(is_zero(x), -np.inf, jnp.where(to_bits(x) < 0, np.nan, x))
     return jnp.where((to_bits(x) > 0) & (x < np.inf), logarithm, outside)
 
 
-def log2_coarse(x: Array, unit: float = 1.0, fit: Sequence[float] = c.LOG2_SINGLE) -> Array:
-    """`unit * log2(x)` to 32 bits, for a positive and normal float64."""
-    e, f = _split(x)
-    return e.astype(x.dtype) * unit + f * polynomial(f, [unit * term for term in fit])
+def _log2(e: Array, f: Array, unit: float, fit: Sequence[float] = c.LOG2_SINGLE) -> Array:
+    e, f = e.astype(jnp.float64), f.astype(jnp.float64)
+    return e * unit + f * polynomial(f, [unit * term for term in fit])
 
 
-def log_coarse(x: Array, unit: float = float(np.log(2))) -> Array:
-    """The natural logarithm of a float64 that is not subnormal, to 32 bits."""
-    return in_domain(x, log2_coarse(x, unit))
+def log2_coarse(x: Array, unit: float) -> Array:
+    """`unit * log2(x)` to 33 bits, for a positive and normal float64."""
+    return _log2(*_split(x), unit)
+
+
+def log2_single(x: Array, unit: float = 1.0, fit: Sequence[float] = c.LOG2_SINGLE) -> Array:
+    # A subnormal's bits are an integer, which a conversion normalises.
+    bits = to_bits(x)
+    bits = jnp.where(bits < 1 << 23, to_bits(bits.astype(x.dtype)) - (149 << 23), bits)
+    return in_domain(x, _log2(*_split_bits(bits, np.float32), unit, fit))
+
+
+def log_coarse(x: Array) -> Array:
+    """The logarithm of a float64 that is not subnormal, to 33 bits."""
+    return in_domain(x, log2_coarse(x, LN2))
 
 
 def log_single(x: Array) -> Array:
-    return log_coarse(widen(x))
-
-
-def log2_single(x: Array) -> Array:
-    return log_coarse(widen(x), 1.0)
+    return log2_single(x, LN2)
 
 
 def log10_single(x: Array) -> Array:
-    return log_coarse(widen(x), float(np.log10(2)))
+    return log2_single(x, float(np.log10(2)))
 
 
 # The next three lose accuracy near zero, where `Function` takes them for the identity.
@@ -72,13 +84,13 @@ def log1p_single(x: Array) -> Array:
 
 def asinh_single(x: Array) -> Array:
     x = x.astype(jnp.float64)
-    size = log2_coarse(abs(x) + jnp.sqrt(1 + x * x), float(np.log(2)))
+    size = log2_coarse(abs(x) + jnp.sqrt(1 + x * x), LN2)
     return jnp.where(abs(x) < np.inf, flip_sign(size, x), x)
 
 
 def atanh_single(x: Array) -> Array:
     x = x.astype(jnp.float64)
-    inside = log2_coarse((1 + x) / (1 - x), float(np.log(2)) / 2)
+    inside = log2_coarse((1 + x) / (1 - x), LN2 / 2)
     return jnp.where(abs(x) < 1, inside, _atanh_outside(x))
 
 
@@ -88,7 +100,7 @@ def _atanh_outside(x: Array) -> Array:
 
 def acosh_single(x: Array) -> Array:
     x = x.astype(jnp.float64)
-    return _acosh_in_domain(x, log2_coarse(x + jnp.sqrt(x * x - 1), float(np.log(2))))
+    return _acosh_in_domain(x, log2_coarse(x + jnp.sqrt(x * x - 1), LN2))
 
 
 def _acosh_in_domain(x: Array, inside: Array) -> Array:
@@ -174,7 +186,8 @@ def atanh_double(x: Array) -> Array:
 
 
 def logaddexp_double(a: Array, b: Array) -> Array:
-    # A select on `a > b` would become a maximum, which flushes.
-    t, larger = exp_of_gap(a, b), jnp.where(a - b > 0, a, b)
-    total = (Pair(larger) + log_pair(one_plus(t).normalised())).rounded()
-    return jnp.where((t.hi == 0) & ~is_zero(larger) | jnp.isinf(larger) & (a == a), larger, total)
+    t = exp_of_gap(a, b)
+    total = (Pair(jnp.where(a > b, a, b)) + log_pair(one_plus(t).normalised())).rounded()
+    # Where the smaller operand is lost, a select passes the larger on: a maximum would flush it.
+    lone = jnp.where(a > b + 1, a, b)
+    return jnp.where((t.hi == 0) & ~is_zero(lone) | jnp.isinf(a) & (a == b), lone, total)

@@ -7,7 +7,18 @@ import numpy as np
 from jax import Array
 
 from jaxops.kernels import coefficients as c
-from jaxops.kernels.bits import clamp, flip_sign, is_zero, reusable, scale_up, widen
+from jaxops.kernels.bits import (
+    clamp,
+    flip_sign,
+    from_bits,
+    is_tiny,
+    is_zero,
+    low_bits,
+    magnitude_bits,
+    reusable,
+    scale_up,
+    widen,
+)
 from jaxops.kernels.pairs import Pair, exact_sum, ordered_sum
 from jaxops.kernels.polynomials import polynomial, rational
 from jaxops.kernels.real.exponential import exp2_coarse, exp_parts, one_plus
@@ -18,8 +29,11 @@ SLOPE = float(2 / np.sqrt(np.pi))
 
 
 def erf_single(x: Array) -> Array:
-    x = clamp(widen(x), -4.0, 4.0)  # where float32 has rounded to 1
-    return x * polynomial(x * x, c.ERF_SINGLE[0]) / polynomial(x * x, c.ERF_SINGLE[1])
+    r = clamp(x, -4.0, 4.0).astype(jnp.float64)  # where float32 has rounded to 1
+    value = r * polynomial(r * r, c.ERF_SINGLE[0]) / polynomial(r * r, c.ERF_SINGLE[1])
+    # For a subnormal, scaling its bits as an integer is quicker than `widen` and `narrow`.
+    linear = from_bits(low_bits(magnitude_bits(x).astype(jnp.float64) * SLOPE), x.dtype)
+    return jnp.where(is_tiny(x), flip_sign(linear, x), value.astype(x.dtype))
 
 
 def _bell_single(x: Array) -> tuple[Array, Array]:

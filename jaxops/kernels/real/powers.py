@@ -2,19 +2,13 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops.kernels import coefficients as c
-from jaxops.kernels.bits import clamp, is_tiny, is_zero, rint, scale_up, to_bits, widen
+from jaxops.kernels.bits import clamp, is_tiny, is_zero, reusable, rint, scale_up, to_bits, widen
 from jaxops.kernels.pairs import Pair, exact_sum, head
 from jaxops.kernels.real.exponential import exp2_coarse, exp_parts, one_plus
-from jaxops.kernels.real.logarithmic import (
-    in_domain,
-    log2_coarse,
-    log_double,
-    log_of_size,
-    log_single,
-)
+from jaxops.kernels.real.logarithmic import log2_single, log_double, log_of_size, log_single
 from jaxops.kernels.scaling import BEYOND, is_special, ldexp, product
 
 
@@ -24,15 +18,20 @@ def sqrt(x: Array) -> Array:
     return jnp.sqrt(jnp.where(tiny, scale_up(x, 54), x)) * jnp.where(tiny, 2.0**-27, 1.0)
 
 
+def reciprocal_root(x: Array) -> Array:
+    """To about 51 bits. XLA would make `1 / sqrt(x)` its own `rsqrt`, which takes twice as long."""
+    return 1 / reusable(jnp.sqrt(x))
+
+
 def rsqrt_single(x: Array) -> Array:
-    return lax.rsqrt(widen(x))
+    return reciprocal_root(widen(x))
 
 
 def rsqrt_double(x: Array) -> Array:
-    """The backend's estimate, cut to 26 bits and corrected to second order."""
+    """An estimate, cut to 26 bits and corrected to second order."""
     small, large = abs(x) < 2.0**-500, abs(x) > 2.0**500
     x = jnp.where(small, scale_up(x, 600), x * jnp.where(large, 2.0**-600, 1.0))
-    y = head(lax.rsqrt(x))
+    y = head(reciprocal_root(x))
     square = Pair(y * y) * Pair(x)
     error = (1 - square.hi) - square.lo
     y = jnp.where(is_special(x), y, y + y * error * (0.5 + 0.375 * error))
@@ -41,28 +40,27 @@ def rsqrt_double(x: Array) -> Array:
 
 def _signed(size: Array, x: Array, y: Array, less_one: bool = False) -> Array:
     """`x**y`, or `x**(y - 1)`, from the same power of `abs(x)`."""
-    whole = (rint(y) == y) & (is_zero(y) | ~is_tiny(y))
+    whole, negative = rint(y) == y, to_bits(x) < 0
+    if y.dtype == x.dtype:  # not widened, so it may be subnormal
+        whole &= is_zero(y) | ~is_tiny(y)
     odd = whole & ((rint(y / 2) != y / 2) != less_one)
-    negative = to_bits(x) < 0
-    undefined = negative & ~whole & ~is_zero(x) & ~jnp.isinf(x)
+    undefined = negative & ~whole & ~is_zero(x) & (x > -np.inf)
     return jnp.where(undefined, np.nan, jnp.where(negative & odd, -size, size))
 
 
 def _size_single(x: Array, y: Array) -> Array:
     """`abs(x)**y` for a float64 `y`. Its logarithm needs 8 more bits than the result."""
-    size = abs(widen(x))
-    logarithm = in_domain(size, log2_coarse(size, fit=c.LOG2_FOR_POW))
-    t = jnp.where((y == 0) | (size == 1), 0.0, y * logarithm)
-    return exp2_coarse(clamp(t, -400.0, 400.0))
+    t = y * log2_single(abs(x), fit=c.LOG2_FOR_POW)
+    return jnp.where((y == 0) | (abs(x) == 1), 1.0, exp2_coarse(clamp(t, -400.0, 400.0)))
 
 
 def pow_single(x: Array, y: Array) -> Array:
-    return _signed(_size_single(x, widen(y)), x, y)
+    return _signed(_size_single(x, widen(y)), x, widen(y))
 
 
 def pow_by_base_single(x: Array, y: Array) -> Array:
     """`y * x**(y - 1)`."""
-    size = _signed(_size_single(x, widen(y) - 1), x, y, less_one=True)
+    size = _signed(_size_single(x, widen(y) - 1), x, widen(y), less_one=True)
     return jnp.where(is_zero(y), 0.0, widen(y) * size)
 
 
