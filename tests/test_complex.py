@@ -82,7 +82,22 @@ def test_special_values(name, x64):
 
 
 @pytest.mark.parametrize(
-    "name", ["asin", "acos", "atan", "asinh", "acosh", "atanh", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "expm1"]
+    "name",
+    [
+        "asin",
+        "acos",
+        "atan",
+        "asinh",
+        "acosh",
+        "atanh",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "sqrt",
+        "rsqrt",
+        "expm1",
+    ],
 )
 def test_on_and_beside_the_cuts_and_the_unit_circle(name):
     along = [0.3, 1 - 2.0**-53, 1, 1 + 2.0**-52, 1.5, 1e10, 1e200]

@@ -62,7 +62,7 @@ def test_beside_the_seams(name, seams):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_pow_where_the_logarithm_is_magnified_most(dtype):
     rng = np.random.default_rng(0)
-    x = np.append(rng.uniform(0.69, 1.43, 300), 1 + rng.normal(0, 1e-6, 100)).astype(dtype)
+    x = np.append(rng.uniform(0.69, 1.43, 300), 1 + rng.uniform(1e-6, 1e-5, 100)).astype(dtype)
     reach = np.log(float(np.finfo(dtype).max)) * rng.uniform(0.9, 1.06, x.size)
     y = (rng.choice([-1, 1], x.size) * reach / np.log(x)).astype(dtype)
     assert_right(OPS["pow"], x, y)

@@ -29,10 +29,9 @@ class Function:
 
     name: str
     single: Kernel
-    """For float32 on the CPU, and for binary ops on half types: float32 in, and out either rounded or as a
-    float64 that is good to about 31 bits."""
+    """On the CPU: float32 in, and out either rounded or a float64 that is good to 31 bits."""
     double: Kernel
-    """For float64 on the CPU, and for the tables of the half types, special values included."""
+    """On the CPU: float64 in and out, special values included. It also fills the half tables."""
     native: Kernel
     """The backend's own op, for platforms where float64 is slow or absent."""
     partials: Callable[..., Sequence[Array]]
