@@ -50,7 +50,7 @@ def transformed() -> dict[str, dict[str, float]]:
     square = flat.reshape(1024, 1024)
 
     def rivals(wrap: Callable[..., Any], x: jax.Array) -> dict[str, float]:
-        ours, theirs = jax.jit(wrap(jaxops.tan)), jax.jit(wrap(jnp.tan))
+        ours, theirs = jax.jit(wrap(OPS["tan"].function)), jax.jit(wrap(jnp.tan))
         return race({"jaxops": lambda: ours(x), "jax": lambda: theirs(x)})
 
     def in_place(f: Callable[..., Any]) -> Callable[[], jax.Array]:

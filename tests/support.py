@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as hnp
 from jaxops import dtypes
 from jaxops.ops.record import OPS
 from jaxops.verify import samples
-from jaxops.verify.errors import REFUSALS, bound, errors, identical, quietly
+from jaxops.verify.errors import bound, errors, identical, quietly
 
 ROOT = Path(__file__).parents[1]
 OLD = ("ascend310b", "ascend310p", "ascend610lite", "ascend910")
@@ -43,7 +43,7 @@ def twin_refuses(op, example, *operands):
     try:
         with quietly():
             jax.eval_shape(partial(example, twin(op)), *operands)
-    except (*REFUSALS, NotImplementedError):
+    except Exception:  # JAX has no public name for its error about shardings
         return True
     return False
 
@@ -53,10 +53,16 @@ def every_example(op):
     return lambda *xs: [example(op.function, *xs) for example in op.examples]
 
 
-def compile_together(function, *operands, **options):
-    """One program for many small kernels. Splitting it among threads costs more than it saves."""
-    lowered = jax.jit(function, **options).lower(*operands)
-    return lowered.compile({"xla_cpu_parallel_codegen_split_count": 1})
+def compile_together(function, *operands, optimised=False):
+    """One program for many small kernels.
+
+    XLA's own passes always run. Polishing the machine code takes five times as long as the rest,
+    so it is for the tests of rounding alone.
+    """
+    hasty = {"xla_backend_optimization_level": 0}
+    if jax.__version_info__ < (0, 11):
+        hasty["xla_cpu_use_fusion_emitters"] = False
+    return jax.jit(function).lower(*operands).compile({} if optimised else hasty)
 
 
 def assert_right(op, *operands, actual=None, limit=None, example=None, **keywords):

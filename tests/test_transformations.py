@@ -91,7 +91,8 @@ def test_the_form_for_accelerators(op):
     exported = jax.export.export(jax.jit(op.sample), platforms=("tpu",))(*xs)
     assert "f64" not in exported.mlir_module()
     if op.ulp or op.verdict or not op.elementwise:
-        result = dataclasses.replace(exported, platforms=("cpu",)).call(*xs)
+        relabelled = dataclasses.replace(exported, platforms=("cpu",))
+        result = compile_together(relabelled.call, *xs)(*xs)
         with quietly():
             expected = np.asarray(op.examples[0](op.reference, *map(np.asarray, xs)))
         np.testing.assert_allclose(result, expected.astype(result.dtype), rtol=1e-4, atol=1e-5)

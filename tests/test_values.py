@@ -44,15 +44,17 @@ def test_samples_of_every_dtype(op, x64):
     some = [dtype for dtype in OF_EACH_SORT if dtype in op.takes] or op.takes[:1]
     calls += [(example, dtype) for example in op.examples[1:] for dtype in some]
     rounds = [dict(zip(data, sets, strict=True)) for sets in zip(*data.values(), strict=True)]
-    run = support.compile_together(
-        lambda xs: [example(op.function, *xs[dtype]) for example, dtype in calls], rounds[0]
-    )
-    for xs in rounds:
-        results = run(xs)
-        for (example, dtype), result in zip(calls, results, strict=True):
-            assert_right(op, *xs[dtype], actual=result, example=example)
-    for dtype, result in zip(op.takes, results, strict=False):
-        assert result.dtype == op.result(jnp.dtype(dtype)), dtype
+    polished = [(op.examples[0], dtype) for dtype in op.takes if jnp.issubdtype(dtype, jnp.inexact)]
+    for group in (polished, [call for call in calls if call not in polished]):
+
+        def together(xs, group=group):
+            return [example(op.function, *xs[dtype]) for example, dtype in group]
+
+        run = support.compile_together(together, rounds[0], optimised=group is polished)
+        for xs in rounds:
+            for (example, dtype), result in zip(group, run(xs), strict=True):
+                assert_right(op, *xs[dtype], actual=result, example=example)
+                assert example is not op.examples[0] or result.dtype == op.result(jnp.dtype(dtype))
 
 
 @each_op()

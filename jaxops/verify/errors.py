@@ -125,7 +125,8 @@ def ulps(actual: np.ndarray, exact: np.ndarray, residue: Any = 0.0, scale: Any =
             fine = np.all([_alike(*pair) for pair in parts], axis=0)
         else:
             fine = identical(got, rounded)
-            error = np.where((got == 0) & (np.signbit(got) != np.signbit(exact)), np.inf, error)
+            signed = (got == 0) & ~(np.abs(exact) < scale)  # what has cancelled has no sure sign
+            error = np.where(signed & (np.signbit(got) != np.signbit(exact)), np.inf, error)
         error = np.where(np.isfinite(rounded), error, np.where(fine, 0, np.inf))
         return np.where(np.isnan(error), np.inf, error)
 
