@@ -1,0 +1,1 @@
+"""Kernels that work along axes: reductions, scans and sorts."""

@@ -1,0 +1,61 @@
+"""Integers that are ordered as numbers are. Unlike floats, they are never flushed."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from jaxops.kernels.along.forms import widened
+from jaxops.kernels.bits import from_bits, is_zero, magnitude_bits, to_bits
+
+
+def rank(x: Array, reverse: bool = False) -> Array:
+    """An int32 or int64 key that is equal for equal real numbers, so for both zeros.
+
+    NaN has the greatest key, also if the order of the numbers is reversed.
+    """
+    if jnp.issubdtype(x.dtype, jnp.floating):
+        x = widened(x)
+        size = magnitude_bits(x)
+        return _nan_last(x, jnp.where((to_bits(x) < 0) != reverse, -size, size))
+    if x.dtype.itemsize < 4:
+        x = x.astype(jnp.int32)
+    elif x.dtype.kind == "u":
+        x = lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
+        x ^= jnp.iinfo(x.dtype).min
+    return ~x if reverse else x
+
+
+def ranks(x: Array) -> list[Array]:
+    """Keys for any dtype, the first of which counts most. Complex NaNs come last, as in NumPy."""
+    if not jnp.iscomplexobj(x):
+        return [rank(x)]
+    nans = 2 * jnp.isnan(x.real).astype(jnp.int32) + jnp.isnan(x.imag).astype(jnp.int32)
+    return [nans, rank(x.real), rank(x.imag)]
+
+
+def encode(x: Array, reverse: bool = False) -> Array:
+    """Like `rank` for a float32 or float64, but -0 is below +0, so that `decode` can undo it."""
+    key = _mirrored(to_bits(x))
+    return _nan_last(x, ~key if reverse else key)
+
+
+def decode(key: Array, dtype: DTypeLike, reverse: bool = False) -> Array:
+    if reverse:
+        key = jnp.where(key == jnp.iinfo(key.dtype).max, key, ~key)
+    return from_bits(_mirrored(key), dtype)
+
+
+def nonzero(x: Array) -> Array:
+    """`x != 0`, and true for a subnormal."""
+    if jnp.iscomplexobj(x):
+        return nonzero(x.real) | nonzero(x.imag)
+    return ~is_zero(widened(x)) if jnp.issubdtype(x.dtype, jnp.floating) else x.astype(bool)
+
+
+def _mirrored(bits: Array) -> Array:
+    info = jnp.iinfo(bits.dtype)
+    return bits ^ (bits >> info.bits - 1 & info.max)
+
+
+def _nan_last(x: Array, key: Array) -> Array:
+    return jnp.where(x != x, jnp.iinfo(key.dtype).max, key)

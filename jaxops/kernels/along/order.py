@@ -1,0 +1,109 @@
+"""Sorting, selecting and searching, by integer keys."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops.kernels.along.forms import LARGE, Axes, along, positions, widened
+from jaxops.kernels.along.keys import decode, encode, rank, ranks
+from jaxops.kernels.along.network import sorted_keys
+from jaxops.kernels.bits import cast, to_bits
+
+
+def _carried(x: Array, payload: Array, axis: int, descending: bool) -> Array:
+    """`payload` in the order that sorts `x`, ties as they came."""
+    keys = [~key if descending else key for key in ranks(x)]
+    return lax.sort([*keys, payload], axis, num_keys=len(keys))[-1]
+
+
+def _plain_order(x: Array, *, axes: Axes, descending: bool) -> Array:
+    index = positions(x, axes[0])
+    return _carried(x, index + jnp.zeros_like(x, index.dtype), axes[0], descending)
+
+
+def _packed_order(x: Array, *, axes: Axes, descending: bool) -> Array:
+    """With the index in the low bits of the key there is one array to sort, and no tie."""
+    if x.dtype.itemsize > 4 or x.shape[axes[0]] >= 2**31:
+        return _plain_order(x, axes=axes, descending=descending)
+    key = (~rank(x) if descending else rank(x)).astype(jnp.int64)
+    return sorted_keys(key << 32 | positions(x, axes[0]), axes[0]).astype(jnp.int32)
+
+
+_order = along("argsort", _plain_order, _packed_order)
+
+
+def argsort(x: Array, axis: int, descending: bool) -> Array:
+    return _order(lax.stop_gradient(x), axes=(axis,), descending=descending)
+
+
+def _plain_sort(x: Array, *, axes: Axes, descending: bool) -> Array:
+    return _carried(x, x, axes[0], descending)
+
+
+def _quick_sort(x: Array, *, axes: Axes, descending: bool) -> Array:
+    (axis,) = axes
+
+    def in_order(keys: Array) -> Array:
+        return ~sorted_keys(~keys, axis) if descending else sorted_keys(keys, axis)
+
+    if x.size < LARGE or jnp.iscomplexobj(x):
+        return _plain_sort(x, axes=axes, descending=descending)
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return in_order(x.astype(jnp.int32) if x.dtype.itemsize < 4 else x).astype(x.dtype)
+    # Keys put -0 before +0, and a stable sort leaves them as they came.
+    return lax.cond(
+        (to_bits(x) == jnp.iinfo(to_bits(x)).min).any(),
+        lambda: _take(x, _packed_order(x, axes=axes, descending=descending), axis),
+        lambda: decode(in_order(encode(x)), x.dtype),
+    )
+
+
+_sorted = along("sort", _plain_sort, _quick_sort)
+
+
+def _take(x: Array, index: Array, axis: int) -> Array:
+    return jnp.take_along_axis(x, index, axis, mode="promise_in_bounds")
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def _sort(x: Array, axis: int, descending: bool) -> Array:
+    return _sorted(x, axes=(axis,), descending=descending)
+
+
+@_sort.defjvp
+def _permuted(axis: int, descending: bool, x: tuple[Array], dx: tuple[Array]) -> tuple:
+    order = argsort(x[0], axis, descending)
+    return _take(x[0], order, axis), _take(dx[0], order, axis)
+
+
+def sort(x: Array, axis: int, descending: bool) -> Array:
+    if not jnp.issubdtype(x.dtype, jnp.inexact):
+        return _sorted(x, axes=(axis,), descending=descending)
+    return cast(_sort(widened(x), axis, descending), x.dtype)
+
+
+def top_k(x: Array, k: int, axis: int, smallest: bool) -> tuple[Array, Array]:
+    wide = widened(x)
+    keys = rank(lax.stop_gradient(wide))
+    keys = ~keys if smallest else keys
+    if wide.dtype == jnp.float32:  # XLA's one quick form. It orders floats by their bits
+        keys = decode(keys, jnp.float32)
+    index = jnp.moveaxis(lax.top_k(jnp.moveaxis(keys, axis, -1), k)[1], -1, axis)
+    return cast(_take(wide, index, axis), x.dtype), index
+
+
+def searchsorted(a: Array, v: Array, side: str, method: str) -> Array:
+    a, v = lax.stop_gradient((a, v))
+    if jax.export.is_symbolic_dim(a.size):  # a binary search must know its depth
+        method = "sort"
+    if not jnp.iscomplexobj(a):
+        return jnp.searchsorted(rank(a), rank(v), side, method=method)
+    # Three keys make no one integer, but the number of each run of equal values does.
+    both = jnp.concatenate([a, v.ravel()])
+    order = argsort(both, 0, descending=False)
+    changes = jnp.stack([key != jnp.roll(key, 1) for key in ranks(both[order])]).any(0)
+    runs = jnp.zeros_like(order).at[order].set(jnp.cumsum(changes, dtype=order.dtype))
+    known, sought = runs[: a.size], runs[a.size :].reshape(v.shape)
+    return jnp.searchsorted(known, sought, side, method=method)
