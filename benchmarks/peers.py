@@ -20,8 +20,12 @@ LIBRARIES: dict[str, tuple[Any, ...]] = {
     "torch": (torch, torch.special),
 }
 # The counterparts that do not share an op's name.
-OTHERS: dict[str, dict[str, Callable[..., Any]]] = {
+OTHERS: dict[str, dict[str, Any]] = {
     "precision_compare": {"jax": jnp.array_equal, "numpy": np.array_equal, "torch": torch.equal},
+    "logcumsumexp": {"jax": jax.lax.cumlogsumexp, "numpy": np.logaddexp.accumulate},
+    "cummax": {"numpy": np.maximum.accumulate},
+    "cummin": {"numpy": np.minimum.accumulate},
+    "top_k": {"torch": torch.topk},
 }
 
 

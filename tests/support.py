@@ -32,7 +32,8 @@ def each_op(wanted=lambda op: True):
 
 def twin(op):
     """JAX's own function of the op's name, if there is one."""
-    found = (getattr(module, op.name, None) for module in (jnp, jax.scipy.special, jax.nn, jax.lax))
+    name = {"logcumsumexp": "cumlogsumexp"}.get(op.name, op.name)
+    found = (getattr(module, name, None) for module in (jnp, jax.scipy.special, jax.nn, jax.lax))
     return next(filter(None, found), None)
 
 

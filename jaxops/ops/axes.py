@@ -47,6 +47,15 @@ def whole(op: str, name: str, value: Any) -> int:
         ) from None
 
 
+def size(op: str, name: str, value: Any, least: int = 0) -> Any:
+    """A count, which may be a symbolic dimension."""
+    if jax.export.is_symbolic_dim(value):
+        return value
+    if (number := whole(op, name, value)) < least:
+        raise ValueError(f"{op}: {name} is {number}. Give {least} or more.")
+    return number
+
+
 def one_axis(op: str, x: Array, axis: Any) -> int:
     return normalize_axis_index(whole(op, "axis", axis), x.ndim, op)
 

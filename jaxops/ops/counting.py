@@ -18,7 +18,7 @@ from jaxops.kernels.along.forms import widened
 from jaxops.kernels.along.moments import over
 from jaxops.kernels.bits import cast
 from jaxops.ops import axis_references as references
-from jaxops.ops.axes import converted, whole
+from jaxops.ops.axes import converted, size
 from jaxops.ops.extremes import index
 from jaxops.ops.operands import promote_inexact
 from jaxops.ops.record import Op, inexact
@@ -54,7 +54,7 @@ def bincount(
     if np.ndim(x) != 1:
         raise ValueError(f"bincount: `x` has the shape {np.shape(x)}. Flatten it with `ravel`.")
     _check_weights("bincount", x, weights)
-    minlength = _at_least("bincount", "minlength", minlength, 0)
+    minlength = size("bincount", "minlength", minlength)
     if length is None:
         if isinstance(x, Tracer):
             raise TypeError("bincount: the length depends on `x`, which is traced. Give `length`.")
@@ -62,9 +62,7 @@ def bincount(
         if values.min(initial=0) < 0:
             raise ValueError(f"bincount: `x` holds {values.min()}. Give no negative values.")
         length = max(minlength, int(values.max()) + 1 if values.size else 0)
-    elif not jax.export.is_symbolic_dim(length):
-        length = _at_least("bincount", "length", length, 0)
-    return _bincount(x, weights, length, out_sharding)
+    return _bincount(x, weights, size("bincount", "length", length), out_sharding)
 
 
 @partial(jax.jit, static_argnums=(2, 3))
@@ -106,7 +104,7 @@ def histogram(
     common = jnp.result_type(a, *([] if weights is None else [weights]))
     dtype = jnp.finfo(inexact(common)).dtype
     if np.ndim(bins) == 0:
-        edges = _even_edges(a, _at_least("histogram", "bins", bins, 1), range, dtype)
+        edges = _even_edges(a, size("histogram", "bins", bins, 1), range, dtype)
     else:
         edges = _given_edges(bins, dtype)
     return _histogram(a, edges, weights, bool(density), out_sharding)
@@ -136,7 +134,8 @@ def _even_edges(a: Any, bins: int, span: Any, dtype: np.dtype) -> Any:
     if not hasattr(span, "__len__") or len(span) != 2:
         raise ValueError(f"histogram: the range is {span!r}. Give a lower and an upper bound.")
     if _traced(span):
-        return kernels.even_edges(*(converted(jnp.asarray(end), dtype) for end in span), bins)
+        lower, upper = (converted(jnp.asarray(end), dtype) for end in span)
+        return kernels.even_edges(lower, upper, bins)
     low, high = map(float, span)
     if not -np.inf < low <= high < np.inf:
         raise ValueError(f"histogram: the range is {low} to {high}. Give a finite, rising `range`.")
@@ -173,9 +172,3 @@ def _check_weights(op: str, x: Any, weights: Any) -> None:
         raise ValueError(
             f"{op}: `weights` has the shape {np.shape(weights)}. Give the data's, {np.shape(x)}."
         )
-
-
-def _at_least(op: str, name: str, value: Any, least: int) -> int:
-    if (number := whole(op, name, value)) < least:
-        raise ValueError(f"{op}: {name} is {number}. Give {least} or more.")
-    return number

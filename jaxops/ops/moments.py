@@ -47,8 +47,8 @@ def mean(
 ) -> Array:
     """The mean over the axes. Half types are computed in float32 and rounded once.
 
-    >>> jaxops.mean(jnp.array([60000, 60000, 30000], "float16"))
-    Array(50000., dtype=float16)
+    >>> jaxops.mean(jnp.array([60000, 60000, 30000], "float16")).item()
+    49984.0
     """
     x = operand("mean", a, out)
     axes, where = reduced("mean", x, axis), mask("mean", x, where)
@@ -115,8 +115,8 @@ def std(
 ) -> Array:
     """The standard deviation over the axes. Where it is zero, so is its gradient.
 
-    >>> jaxops.std(jnp.array([0, 1000], "float16"))
-    Array(500., dtype=float16)
+    >>> jaxops.std(jnp.array([0, 1000], "float16")).item()
+    500.0
     """
     return _spread(
         "std", operand("std", a, out), axis, dtype, ddof, keepdims, where, mean, correction

@@ -145,8 +145,8 @@ def prod(
 ) -> Array:
     """The product over the axes. Half types are multiplied in float32 and rounded once.
 
-    >>> jaxops.prod(jnp.array([300, 300, 0.125], "float16"))
-    Array(11250., dtype=float16)
+    >>> jaxops.prod(jnp.array([300, 300, 0.125], "float16")).item()
+    11248.0
     """
     x = operand("prod", a, out)
     multiply = partial(jnp.prod, keepdims=keepdims, promote_integers=promote_integers)

@@ -45,8 +45,8 @@ def cumsum(
 ) -> Array:
     """The running sum along an axis, or of the flattened array. Half types are rounded once.
 
-    >>> jaxops.cumsum(jnp.array([2048, 1, 1], "float16"))
-    Array([2048., 2048., 2050.], dtype=float16)
+    >>> jaxops.cumsum(jnp.array([2048, 1, 1], "float16")).tolist()
+    [2048.0, 2048.0, 2050.0]
     """
     return _running_total("cumsum", kernels.cumsum, axes.operand("cumsum", a, out), axis, dtype)
 
@@ -146,4 +146,4 @@ def logcumsumexp(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Ar
     """
     (x,) = promote_inexact(operand)
     axis = axes.one_axis("logcumsumexp", x, axis)
-    return cast(lax.cumlogsumexp(widened(x), axis, reverse), x.dtype)
+    return cast(kernels.logcumsumexp(widened(x), axis, reverse), x.dtype)

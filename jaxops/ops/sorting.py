@@ -13,7 +13,7 @@ from jaxops import dtypes
 from jaxops.kernels.along import order as kernels
 from jaxops.kernels.along.forms import widened
 from jaxops.ops import axis_references as references
-from jaxops.ops.axes import axis_or_flat, converted, one_axis, whole
+from jaxops.ops.axes import axis_or_flat, converted, one_axis, size
 from jaxops.ops.extremes import index
 from jaxops.ops.operands import promote
 from jaxops.ops.record import Op, directly
@@ -101,8 +101,8 @@ def top_k(
     x = jnp.asarray(a)
     axis = one_axis("top_k", x, axis)
     _check_choice("top_k", "mode", mode, ("largest", "smallest"))
-    k = k if jax.export.is_symbolic_dim(k) else whole("top_k", "k", k)
-    if isinstance(x.shape[axis] - k, int) and not 0 <= k <= x.shape[axis]:
+    k = size("top_k", "k", k)
+    if isinstance(x.shape[axis] - k, int) and k > x.shape[axis]:
         raise ValueError(f"top_k: k is {k}. Give one from 0 to the axis's length, {x.shape[axis]}.")
     return kernels.top_k(x, k, axis, mode == "smallest")
 

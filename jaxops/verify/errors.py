@@ -53,6 +53,11 @@ def errors(
         if op.flushes and op.elementwise:
             for x in (*operands, expected.astype(actual.dtype)):
                 error = np.where(_subnormal(x), 0, error)
+        elif op.flushes and rounds:
+            error = np.where(_subnormal(expected.astype(actual.dtype)) & (actual == 0), 0, error)
+            if any(np.any(_subnormal(x)) for x in operands):
+                flushed = [np.where(_subnormal(x), x * x.dtype.type(0), x) for x in operands]
+                error = np.minimum(error, errors(op, flushed, actual, example, **keywords))
         return error
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxops.kernels.along.forms import LARGE, Axes, along, greatest, positions, widened
@@ -20,8 +21,8 @@ def extremum(x: Array, axes: Axes, least: bool, where: Array | None = None) -> A
         return _lexicographic(x, axes, least, where)
     if not jnp.issubdtype(x.dtype, jnp.floating):
         limits = (False, True) if x.dtype == bool else (jnp.iinfo(x).min, jnp.iinfo(x).max)
-        limit = jnp.array(limits[least], x.dtype)
-        return (jnp.min if least else jnp.max)(x, axes, initial=limit, where=where)
+        initial = np.array(limits[least], x.dtype)
+        return (jnp.min if least else jnp.max)(x, axes, initial=initial, where=where)
     wide, limit = widened(x), jnp.inf if least else -jnp.inf
     if where is not None:
         wide = jnp.where(where, wide, limit)

@@ -59,7 +59,7 @@ def _run(x: Array, masks: list[int]) -> Array:
     def one_pass(x: Array, masks: Array) -> tuple[Array, None]:
         return rows(x, jnp.arange(len(x), dtype=jnp.int32), list(masks)), None
 
-    passes = np.array(masks + [0] * (-len(masks) % STAGES_A_PASS), np.int32)
+    passes = jnp.array(masks + [0] * (-len(masks) % STAGES_A_PASS), np.int32)
     return lax.scan(one_pass, x, passes.reshape(-1, STAGES_A_PASS))[0]
 
 

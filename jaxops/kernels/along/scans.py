@@ -110,3 +110,17 @@ def _of_the_holder(axis: int, least: bool, x: tuple[Array], dx: tuple[Array]) ->
     beats = rank(result) != jnp.roll(rank(result), 1, axis)
     holder = _cummax(jnp.where(beats, positions(result, axis), 0), axes=(axis,))
     return result, jnp.take_along_axis(dx[0], holder, axis, mode="promise_in_bounds")
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def logcumsumexp(x: Array, axis: int, reverse: bool) -> Array:
+    return lax.cumlogsumexp(x, axis, reverse)
+
+
+@logcumsumexp.defjvp
+def _at_finite_points(axis: int, reverse: bool, x: tuple[Array], dx: tuple[Array]) -> tuple:
+    """Two equal infinities would make the slope NaN."""
+    finite = jnp.where(jnp.isinf(x[0]), jnp.sign(x[0]) * jnp.finfo(x[0].dtype).max, x[0])
+    scan = partial(lax.cumlogsumexp, axis=axis, reverse=reverse)
+    _, slope = jax.jvp(scan, (finite,), (jnp.where(x[0] == -jnp.inf, 0, dx[0]),))
+    return logcumsumexp(x[0], axis, reverse), slope
