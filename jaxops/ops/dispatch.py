@@ -3,7 +3,7 @@
 import functools
 import inspect
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -15,12 +15,16 @@ from jaxops import compat, dtypes
 from jaxops.policy.targets import active
 
 _SCALARS = (bool, int, float, complex)
+_PLAIN_ERRORS = (TypeError, ValueError, IndexError, OverflowError, NotImplementedError)
+
+Routed = Callable[[Any, int, Mapping[str, Any]], tuple[Any, int]]
 
 
 def dispatcher(
     body: Callable[..., Any],
     arity: int,
     pick: Callable[..., Iterable[Any]] | None,
+    routed: Routed | None,
     takes: tuple[str, ...],
     verdict: bool,
 ) -> Callable[..., Any]:
@@ -29,8 +33,10 @@ def dispatcher(
     kinds_taken = dict.fromkeys(map(dtypes.kind, takes))
 
     @functools.cache
-    def plan(x64: bool, *kinds: Any) -> tuple[np.dtype, bool]:
+    def plan(x64: bool, *kinds: Any) -> tuple[Any, bool]:
         """The operands' `result_type`, and whether JAX would narrow what a verdict has to see."""
+        if not kinds:
+            return None, False
         for kind in kinds:
             if dtypes.kind(kind) not in kinds_taken or not np.dtype(kind).isnative:
                 raise TypeError(
@@ -47,11 +53,19 @@ def dispatcher(
         return dtype, wide or (verdict and not x64 and scalars)
 
     def operands_of(args: Any, kwargs: Any) -> Any:
+        if pick is None:
+            return bind(args, kwargs).args[:arity]
         try:
-            bound = signature.bind(*args, **kwargs)
+            return list(pick(*args, **kwargs))
+        except TypeError:
+            bind(args, kwargs)  # which says what is wrong with the call in the op's own terms
+            raise
+
+    def bind(args: Any, kwargs: Any) -> inspect.BoundArguments:
+        try:
+            return signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
-        return bound.args[:arity] if pick is None else list(pick(*args, **kwargs))
 
     @functools.wraps(body, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -73,12 +87,29 @@ def dispatcher(
 
     def judged(dtype: np.dtype, operands: Any, args: Any, kwargs: Any) -> Any:
         policy = active()
-        if policy is None:
-            return body(*args, **kwargs)
-        rank = max([getattr(x, "ndim", 0) for x in operands])
-        return policy.run(name, dtype, rank, body, args, kwargs)
+        try:
+            if policy is None:
+                return body(*args, **kwargs)
+            alone = pick is None and len(args) == arity and not kwargs
+            rank = _rank(operands if alone else jax.tree.leaves((args, kwargs)))
+            if routed:
+                dtype, rank = routed(dtype, rank, bind(args, kwargs).arguments)
+            if dtype is None:  # there is no operand, and that is the body's to refuse
+                return body(*args, **kwargs)
+            return policy.run(name, dtype, rank, body, args, kwargs)
+        except _PLAIN_ERRORS as error:
+            # What `jax.numpy` raises inside the body does not say which of our ops it came from.
+            if type(error) in _PLAIN_ERRORS and not str(error).startswith(f"{name}: "):
+                error.args = (f"{name}: {error}",)
+            raise
 
     return call
+
+
+def _rank(arguments: Any) -> int:
+    """The highest rank among them. The `ndim` of a class, such as a dtype, is no number."""
+    ranks = [getattr(x, "ndim", 0) for x in arguments]
+    return max([0, *(rank for rank in ranks if type(rank) is int)])
 
 
 def _at_full_width(call: Callable[[], Any]) -> Any:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops import dtypes
-from jaxops.ops.dispatch import dispatcher
+from jaxops.ops.dispatch import Routed, dispatcher
 from jaxops.policy import names
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -66,6 +66,11 @@ class Op:
     """
     operands: Callable[..., Iterable[Any]] | None = None
     """Picks the operands that decide the route from a call's arguments, unless they lead it."""
+    routed: Routed | None = None
+    """The dtype and rank that a target judges, where they are not simply the operands'.
+
+    It gets those of the operands, and the arguments that were given, by name.
+    """
     aliases: tuple[str, ...] = ()
     elementwise: bool = True
     """Whether operands broadcast, and each result depends on its own position alone."""
@@ -85,7 +90,9 @@ class Op:
 
     def __call__(self, body: F) -> F:
         self.name = body.__name__
-        self.function = dispatcher(body, self.arity, self.operands, self.takes, self.verdict)
+        self.function = dispatcher(
+            body, self.arity, self.operands, self.routed, self.takes, self.verdict
+        )
         OPS[self.name] = self
         names.enrol(self.name, self.aliases, self.cann)
         return self.function  # type: ignore[return-value]
