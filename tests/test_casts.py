@@ -8,8 +8,8 @@ import pytest
 from jaxops import FallbackWarning, UnsupportedError, astype, dtypes, target
 from jaxops.ops.record import OPS
 from jaxops.verify import samples
-from jaxops.verify.errors import quietly
-from tests.support import assert_identical, compile_together
+from jaxops.verify.errors import identical, quietly
+from tests.support import compile_together
 
 
 def test_every_pair_of_dtypes(x64):
@@ -23,8 +23,10 @@ def test_every_pair_of_dtypes(x64):
         every = compile_together(
             lambda xs: {(a, b): astype(xs[a], b) for a in xs for b in dtypes.ALL}, xs
         )
-        for (source, to), result in every(xs).items():
-            assert_identical(result, OPS["astype"].reference(xs[source], to))
+        for (source, to), result in jax.device_get(every(xs)).items():
+            right = identical(result, OPS["astype"].reference(xs[source], to))
+            assert result.dtype == jnp.dtype(to)
+            assert right.all(), (source, to, xs[source][~right][:3], result[~right][:3])
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ MOVES = [
     lambda m, x, v: m.pad(x, 1, constant_values=v),
     lambda m, x, v: m.pad(x, ((1, 0), (0, 2)), constant_values=((1, 2), (3, 1e-39))),
     lambda m, x, v: m.pad(x, 2, "wrap"),
+    lambda m, x, v: m.pad(x, (0, 2), "edge"),
+    lambda m, x, v: m.pad(x, (2, 1), "reflect"),
     lambda m, x, v: m.roll(x, np.array(1), 1),
     lambda m, x, v: m.tril(x),
     lambda m, x, v: m.full_like(x, v),

@@ -15,8 +15,8 @@ def convert(x: Array, dtype: np.dtype) -> Array:
         return x
     if source == "complex" and destination == "bool":
         return convert(x.real, dtype) | convert(x.imag, dtype)
-    if source == "complex" and destination == "integer":
-        return _wrapped(x.real, dtype)
+    if source == "complex" and destination != "complex":
+        return convert(x.real, dtype)
     if x.dtype in FLUSHED and destination == "bool":
         return ~is_zero(x)
     if source == "floating" and destination == "integer":

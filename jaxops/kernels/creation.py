@@ -43,7 +43,7 @@ def progression(i: Array, start: float, step: float, dtype: np.dtype) -> Array:
     return _progression(jnp.zeros((), dtype), i, start=start, step=step)
 
 
-def _weighted(start: Array, stop: Array, i: Array, parts: Array, wide: np.dtype) -> Array:
+def _weighted(start: Array, stop: Array, i: Array, parts: Array, *, wide: np.dtype) -> Array:
     """The mean of the ends, weighted by whole numbers, so that a symmetric range passes through 0.
 
     In float64 the products of narrower ends are exact. A power of two keeps them from overflowing.
@@ -65,8 +65,8 @@ def _shares(result: Array, _start: Array, _stop: Array, i: Array, parts: Array) 
 _between = elementwise(
     "between",
     4,
-    cpu=lambda *operands: _weighted(*operands, np.dtype(np.float64)),
-    elsewhere=lambda *operands: _weighted(*operands, operands[0].dtype),
+    cpu=lambda *operands: _weighted(*operands, wide=np.dtype(np.float64)),
+    elsewhere=lambda *operands: _weighted(*operands, wide=operands[0].dtype),
     partials=_shares,
 )
 

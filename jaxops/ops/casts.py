@@ -85,12 +85,12 @@ def astype(
     if to.kind not in "bc" and np.iscomplexobj(x):
         message = f"astype: {to} drops the imaginary part. Take `real` or `abs` first."
         warnings.warn(message, np.exceptions.ComplexWarning, user_stacklevel())
-    if not (isinstance(x, jax.Array) and x.dtype == to and not jax.typeof(x).weak_type):
-        x = _astype(x, to)
+    as_it_is = isinstance(x, jax.Array) and x.dtype == to and not jax.typeof(x).weak_type
+    result: Any = x if as_it_is else _astype(x, to)
     # JAX has the last word where it has work to do, or a narrowed dtype to warn of.
     if copy or device is not None or (dtype is not None and jnp.dtype(dtype) != to):
-        return jnp.astype(x, dtype, copy=copy, device=device)
-    return x
+        return jnp.astype(result, dtype, copy=copy, device=device)
+    return result
 
 
 @partial(jax.jit, static_argnums=1)

@@ -191,8 +191,6 @@ def tile(A: ArrayLike, reps: Any) -> Array:
     examples=(
         lambda f, x: f(x, 1),
         lambda f, x: f(x, (2, 0), constant_values=(1, 0)),
-        lambda f, x: f(x, (0, 2), "edge"),
-        lambda f, x: f(x, (2, 0), "reflect"),
     ),
 )
 def pad(

@@ -1,7 +1,7 @@
-"""Runs each case, and holds its result against the op's reference."""
+"""Runs the cases of a file, and says how many ran and why the others did not."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,21 +13,23 @@ from rich.progress import track
 import scripts.cases.families  # noqa: F401 (enrols the adapters)
 from jaxops.cli.common import bad_input_exits, stderr
 from jaxops.ops.record import OPS
-from jaxops.verify.errors import bound, errors
-from scripts.cases.adapters import ADAPTERS, LeftOut, plain
-from scripts.cases.inputs import Case, draw, read, shrink
+from jaxops.policy.names import unknown
+from scripts.cases.adapters import ADAPTERS, LeftOut
+from scripts.cases.inputs import Case, read
+from scripts.cases.running import miss
 
 
-def miss(case: Case, rng: np.random.Generator) -> str | None:
-    """What is wrong with the result, if anything."""
-    shapes = shrink([spec.shape or [] for spec in case.inputs])
-    inputs = [draw(spec, shape, rng) for spec, shape in zip(case.inputs, shapes, strict=True)]
-    call = ADAPTERS.get(case.op, plain)(case, inputs)
-    op = OPS[call.op]
-    with jax.enable_x64(True):
-        result = call.example(op.function, *call.operands)
-        worst = errors(op, call.operands, result, call.example).max(initial=0)
-    return f"{worst:.3f} ULP off" if worst > bound(op, result.dtype) else None
+def chosen(path: Path, ops: list[str]) -> list[tuple[int, Case]]:
+    """The cases of these ops, or of all: op by op, and shuffled within each."""
+    cases = list(read(path))
+    present = {case.op for _, case in cases}
+    if not present:
+        raise ValueError(f"{path}: there are no cases")
+    for op in ops:
+        if op not in present:
+            raise ValueError(f"{path}: {unknown('op', op, present)}")
+    random.Random(0).shuffle(cases)
+    return sorted((c for c in cases if not ops or c[1].op in ops), key=lambda c: c[1].op)
 
 
 def main(
@@ -37,15 +39,13 @@ def main(
 ) -> None:
     """Run the cases of the ops that jaxops has. Large shapes are shrunk."""
     with bad_input_exits():
-        cases = [(line, case) for line, case in read(path) if not ops or case.op in ops]
-    random.Random(0).shuffle(cases)
+        cases = chosen(path, ops or [])
     known = {op.cann for op in OPS.values()} | set(ADAPTERS)
     ran: Counter[str] = Counter()
-    left_out: Counter[str] = Counter()
+    left_out: defaultdict[str, Counter[str]] = defaultdict(Counter)
     failed = 0
-    for count, (line, case) in enumerate(track(cases, "Running", console=stderr, transient=True)):
-        if count % 500 == 499:
-            jax.clear_caches()  # each case compiles, and executables use up memory mappings
+    quiet = not stderr.is_terminal
+    for line, case in track(cases, "Running", console=stderr, transient=True, disable=quiet):
         try:
             if case.op not in known:
                 raise LeftOut("jaxops lacks the op")
@@ -53,18 +53,22 @@ def main(
                 raise LeftOut("not in the sample")
             problem = miss(case, np.random.default_rng(line))
         except LeftOut as reason:
-            left_out[str(reason)] += 1
+            left_out[str(reason)][case.op] += 1
             continue
-        except (TypeError, ValueError, IndexError) as error:
-            problem = str(error)
+        except Exception as error:  # a crash is this case's failure, and the others still run
+            problem = f"{type(error).__name__}: {error}"
         ran[case.op] += 1
+        if ran.total() % 500 == 0:
+            jax.clear_caches()  # executables use up the process's memory mappings
         if problem:
             failed += 1
             print(f"line {line}: {case.op}: {problem}")
     print(f"ran {ran.total()} cases of {len(ran)} ops, and {failed} failed")
-    for why, count in left_out.most_common():
-        print(f"left out {count}: {why}")
+    for why, counts in sorted(left_out.items(), key=lambda item: -item[1].total()):
+        which = ", ".join(counts) if len(counts) <= 20 else f"{len(counts)} ops"
+        print(f"left out {counts.total()}: {why} ({which})")
     raise typer.Exit(1 if failed or not ran else 0)
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)

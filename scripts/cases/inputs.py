@@ -1,31 +1,34 @@
 """Reads a file of cases, and draws the arrays that they describe."""
 
+import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 import numpy as np
 from charset_normalizer import from_bytes
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from jaxops import dtypes
 from jaxops.verify.samples import spread
 
-MAX_ELEMENTS = 4096
+MAX_ELEMENTS = 512
+MAX_RANK = 16
+LENGTHS = (0, 1, 2, 3, 9, 65, 511)  # odd, so that vectorised loops have a remainder
 
 
 class Normal(BaseModel):
-    mean: list[float]
-    std: list[float]
+    mean: Annotated[list[FiniteFloat], Field(min_length=1)]
+    std: Annotated[list[FiniteFloat], Field(min_length=1)]
 
 
 class Input(BaseModel):
     dtype: str
-    shape: list[NonNegativeInt] | None
+    shape: Annotated[list[NonNegativeInt], Field(max_length=MAX_RANK)] | None
     """None is a host scalar."""
-    range: list[int | float] | Normal | None
+    range: Annotated[list[int | float], Field(min_length=2)] | Normal | None
     """Two bounds, and then values that must appear."""
 
 
@@ -41,7 +44,7 @@ def read(path: Path) -> Iterator[tuple[int, Case]]:
     text = from_bytes(path.read_bytes()).best()
     if text is None:
         raise ValueError(f"{path}: this is not a text file")
-    for number, line in enumerate(str(text).splitlines(), 1):
+    for number, line in enumerate(io.StringIO(str(text), newline=None), 1):
         try:
             if line.strip():
                 yield number, Case.model_validate_json(line)
@@ -52,39 +55,74 @@ def read(path: Path) -> Iterator[tuple[int, Case]]:
 
 
 def shrink(shapes: list[list[int]]) -> list[tuple[int, ...]]:
-    """The shapes with long axes cut to one length, so that equal axes stay equal."""
-    cap = min(max((n for shape in shapes for n in shape), default=1), MAX_ELEMENTS)
-    while cap > 2 and any(math.prod(min(n, cap) for n in s) > MAX_ELEMENTS for s in shapes):
-        cap = cap * 3 // 4
-    return [tuple(min(n, cap) for n in shape) for shape in shapes]
+    """The shapes with each axis cut to one of a few lengths, so that compiled calls are shared.
+
+    Ranks stay, as do axes of length 0 and 1, and axes that were equal remain so.
+    """
+
+    def cut(longest: int) -> list[tuple[int, ...]]:
+        return [tuple(max(k for k in LENGTHS if k <= min(n, longest)) for n in s) for s in shapes]
+
+    fitting = (
+        n for n in reversed(LENGTHS[3:]) if all(math.prod(s) <= MAX_ELEMENTS for s in cut(n))
+    )
+    return cut(next(fitting, 2))
 
 
-def draw(spec: Input, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+def settle(value: Any, rng: np.random.Generator) -> Any:
+    """An attribute with a value picked from each range, and floats for "inf", "-inf" and "nan"."""
+    if isinstance(value, list):
+        return [settle(item, rng) for item in value]
+    if isinstance(value, dict) and "range" in value:
+        ends = settle(value["range"], rng)
+        low, high = min(ends), max(ends)
+        if isinstance(low, int) and isinstance(high, int):
+            return type(low)(rng.integers(low, high, endpoint=True))
+        return float(_between(low, high, np.dtype(float), 1, rng)[0])
+    return float(value) if value in ("inf", "-inf", "nan") else value
+
+
+def draw(spec: Input, shape: tuple[int, ...], rng: np.random.Generator, kernel: bool) -> np.ndarray:
+    """In the test of a bare `kernel` the bounds appear too, and fixed values fill a quarter."""
     dtype, count = jnp.dtype(spec.dtype), math.prod(shape)
     if dtype.kind == "c":
         part = spec.model_copy(update={"dtype": jnp.finfo(dtype).dtype.name})
         values = np.empty(shape, dtype)
-        values.real, values.imag = draw(part, shape, rng), draw(part, shape, rng)
+        values.real, values.imag = draw(part, shape, rng, kernel), draw(part, shape, rng, kernel)
         return values
     with np.errstate(all="ignore"):
         if isinstance(spec.range, Normal):
             mean, std = (rng.uniform(min(v), max(v)) for v in (spec.range.mean, spec.range.std))
             return _fit(rng.normal(mean, abs(std), count), dtype).reshape(shape)
-        bounds = np.array(spec.range or [-10, 10], float)
-        values = _between(bounds[0], bounds[:2][-1], dtype, count, rng)
-        fixed = _fit(np.roll(bounds, -2), dtype)[:count]
-        values[rng.permutation(count)[: fixed.size]] = fixed
+        low, high, *fixed = map(float, spec.range or [-10, 10])
+        low, high = (high, low) if high < low else (low, high)
+        values = _between(low, high, dtype, count, rng)
+        if kernel and low < high:
+            fixed += _finite(low, high, dtype)
+            fixed = list(np.resize(fixed, max(len(fixed), count // 4)))
+        places = rng.permutation(count)[: len(fixed)]
+        values[places] = _fit(np.array(fixed), dtype)[: places.size]
     return values.reshape(shape)
+
+
+def _finite(low: float, high: float, dtype: np.dtype) -> tuple[float, float]:
+    """The bounds, with the dtype's limit for one that exceeds it."""
+    if dtype.kind == "b":
+        return min(max(low, 0), 1), max(min(high, 1), 0)
+    info = jnp.iinfo(dtype) if dtype.kind in "iu" else jnp.finfo(dtype)
+    least, most = float(info.min), float(info.max)
+    return min(max(low, least), most), max(min(high, most), least)
 
 
 def _between(low: float, high: float, dtype: np.dtype, count: int, rng: Any) -> np.ndarray:
     if not low < high:
         return _fit(np.full(count, low), dtype)
-    if (low, high) == (-math.inf, math.inf):
+    low, high = _finite(low, high, dtype)
+    # Files write a float's limit with a few digits, so one that is nearly reached counts.
+    if dtypes.kind(dtype) == "floating" and min(-low, high) > 0.99 * float(jnp.finfo(dtype).max):
         return spread(dtype, count, rng).copy()
-    limit = float(jnp.finfo(dtype).max) if dtypes.kind(dtype) == "floating" else 2.0**64
     share = rng.random(count)
-    return _fit(max(low, -limit) * (1 - share) + min(high, limit) * share, dtype)
+    return _fit(low * (1 - share) + high * share, dtype)
 
 
 def _fit(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
