@@ -27,10 +27,14 @@ def test_check_fails_on_a_miss(monkeypatch):
     report = json.loads(result.stdout)
     missed = [row["dtype"] for row in report["results"] if not row["passed"]]
     assert (report["passed"], missed) == (False, ["float16", "bfloat16", "float32", "float64"])
+    assert run("check", "ceil").stdout.endswith("ceil missed in float16 bfloat16 float32 float64\n")
 
 
 def test_table():
-    assert "AI CPU" in run("table").stdout
+    words = " ".join(run("table", "--soc", "A2").stdout.split())
+    assert "tan ascend910b float16 bfloat16 float32; float64 complex bool ints as float32" in words
+    words = " ".join(run("table", "--soc", "A2", "xdivy", "sort").stdout.split())
+    assert "xdivy ascend910b unknown unknown sort+ ascend910b" in words
     document = json.loads(run("table", "--soc", "A2", "--soc", "310p", "Tan", "--json").stdout)
     engines = {r["soc"]: r["engine"] for r in document["routes"] if r["dtype"] == "bfloat16"}
     assert engines == {"ascend910b": "ai_core", "ascend310p": "refused"}

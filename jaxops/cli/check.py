@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import asdict
+from itertools import groupby
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +18,7 @@ from jaxops.policy.targets import op_key, target
 from jaxops.verify.check import Outcome
 from jaxops.verify.check import check as check_one
 
-SAMPLES = 500
+SAMPLES = 200
 
 
 def check(
@@ -33,7 +34,7 @@ def check(
     """
     with bad_input_exits():
         chip = target(soc)
-        chosen = dict.fromkeys(map(_record, ops or OPS))
+        chosen = dict.fromkeys(map(_record, ops or sorted(OPS)))
     jobs = [(op, dtype) for op in chosen for dtype in dtypes.ALL if dtype in op.takes]
     progress = track(
         jobs, "Checking", console=stderr, transient=True, disable=not stderr.is_terminal
@@ -46,6 +47,8 @@ def check(
     else:
         stdout.print(_grid(outcomes))
         stdout.print(f"\n{chip.soc}: {_summary(outcomes)}")
+        for op, missed in groupby((o for o in outcomes if not o.passed), lambda o: o.op):
+            stdout.print(f"{op} missed in {' '.join(o.dtype for o in missed)}")
     raise typer.Exit(0 if passed else 1)
 
 

@@ -8,15 +8,13 @@ from typing import Any
 from jaxops import dtypes
 from jaxops.display import Grid, Tabular
 from jaxops.policy import names, tables
-from jaxops.policy.routes import Engine, Route
+from jaxops.policy.routes import RUNS, TITLES, VARIES, Engine, Route
 from jaxops.policy.tables import Soc
 from jaxops.policy.targets import Policy, op_key
 
 OpName = str | Callable[..., Any]
-CAPTION = (
-    "Any other dtype is refused. * Not in CANN's documentation for this chip. "
-    "Read from CANN's source, never checked on hardware."
-)
+BRIEF_ABOVE = 8  # a listing of more ops names groups of dtypes
+GROUPED = "ints: int8 to int64, and uint8. wide_uints: uint16 to uint64."
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,30 +30,62 @@ class Capabilities(Tabular):
         return len(self.routes)
 
     def _grid(self) -> Grid:
-        columns = {Engine.AI_CORE: "AI Core", Engine.AI_CPU: "AI CPU"}
-        if any(route.engine is Engine.UNKNOWN for route in self):
-            columns[Engine.UNKNOWN] = "unknown"
+        by_op = {op: list(routes) for op, routes in groupby(self, lambda route: route.op)}
+        chips = {op: _by_chip(routes) for op, routes in by_op.items()}
+        engines = list(RUNS)
+        if any(_unknown(found) not in (0, len(found)) for c in chips.values() for found in c):
+            engines.append(Engine.UNKNOWN)
+        brief = len(by_op) > BRIEF_ABOVE
         rows = []
-        for op, of_op in groupby(self, lambda route: route.op):
+        for op, of_op in chips.items():
             alike: dict[tuple[str, ...], list[str]] = {}
-            for soc, of_soc in groupby(of_op, lambda route: route.soc):
-                found = list(of_soc)
+            for found in of_op:
                 undocumented = [route.undocumented for route in found if route.supported]
                 whole = bool(undocumented) and all(undocumented)
-                cells = (_cell([r for r in found if r.engine is e], not whole) for e in columns)
-                alike.setdefault(tuple(cells), []).append(soc + "*" * whole)
-            rows += [(op, " ".join(socs), *cells) for cells, socs in alike.items()]
-        return Grid(["op", "chips", *columns.values()], rows, CAPTION)
+                cells = [
+                    _cell([r for r in found if r.engine is e], not whole, brief) for e in engines
+                ]
+                if _unknown(found) == len(found):
+                    cells = ["unknown"] * len(engines)
+                alike.setdefault(tuple(cells), []).append(found[0].soc + "*" * whole)
+            name = op + "+" * any(VARIES in route.reason for route in by_op[op])
+            rows += [(name, " ".join(socs), *cells) for cells, socs in alike.items()]
+        notes = [
+            "Any other dtype is refused.",
+            GROUPED if brief else "",
+            "* Not in CANN's documentation for this chip.",
+            "+ Varies with shape or attributes." if any(row[0][-1] == "+" for row in rows) else "",
+            "astype goes to float32, and from float32 to float16."
+            if tables.PAIRED in by_op
+            else "",
+            "Read from CANN's source, never checked on hardware.",
+        ]
+        titles = [TITLES.get(engine, "unknown") for engine in engines]
+        return Grid(["op", "chips", *titles], rows, " ".join(filter(None, notes)))
 
 
-def _cell(routes: Sequence[Route], starred: bool) -> str:
-    if len(routes) == len(dtypes.ALL) and routes[0].engine is Engine.UNKNOWN:
-        return "all"
-    groups: dict[str, list[str]] = {"": []}
+def _by_chip(routes: Sequence[Route]) -> list[list[Route]]:
+    return [list(found) for _, found in groupby(routes, lambda route: route.soc)]
+
+
+def _unknown(routes: Sequence[Route]) -> int:
+    return sum(route.engine is Engine.UNKNOWN for route in routes)
+
+
+def _cell(routes: Sequence[Route], starred: bool, brief: bool) -> str:
+    lists: dict[str, list[str]] = {"": []}
     for route in routes:
         conversion = "" if route.compute_dtype == route.dtype else f" as {route.compute_dtype}"
-        groups.setdefault(conversion, []).append(route.dtype + "*" * (starred * route.undocumented))
-    return "; ".join(" ".join(group) + suffix for suffix, group in groups.items() if group) or "-"
+        lists.setdefault(conversion, []).append(route.dtype + "*" * (starred * route.undocumented))
+    texts = (" ".join(_grouped(ds) if brief else ds) + suffix for suffix, ds in lists.items() if ds)
+    return "; ".join(texts) or "-"
+
+
+def _grouped(listed: list[str]) -> list[str]:
+    """The dtypes, with the name of a table's group wherever all of it is there."""
+    whole = [name for name, group in tables.GROUPS.items() if set(group) <= set(listed)]
+    short = {dtype: name for name in whole for dtype in tables.GROUPS[name]}
+    return list(dict.fromkeys(short.get(dtype, dtype) for dtype in listed))
 
 
 def capabilities(
@@ -68,7 +98,7 @@ def capabilities(
     >>> [r.dtype for r in jaxops.capabilities("ceil", "ascend310p") if r.supported]
     ['float16', 'float32', 'float64']
     """
-    ops = names.ours() if op is None else dict.fromkeys(map(op_key, _several(op)))
+    ops = sorted(names.ours()) if op is None else dict.fromkeys(map(op_key, _several(op)))
     chips = tables.builtin() if soc is None else dict.fromkeys(map(tables.load, _several(soc)))
     return Capabilities(
         tuple(Policy(t).route(name, dtype) for name in ops for t in chips for dtype in dtypes.ALL)

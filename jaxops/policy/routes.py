@@ -11,6 +11,7 @@ from jaxops.policy import tables
 from jaxops.policy.tables import Row, Table
 
 MAX_RANK = 8
+VARIES = "varies with shape or attributes"
 
 
 class Engine(StrEnum):
@@ -84,7 +85,7 @@ def decide(table: Table, op: str, dtype: str, to: str | None = None) -> Route:
     undocumented = engine in RUNS and _listed(dtype) in row.undocumented
     remarks = [
         "CANN's documentation does not list this for the chip" if undocumented else "",
-        f"varies with shape or attributes: {row.varies}" if row.varies and stage != "entry" else "",
+        f"{VARIES}: {row.varies}" if row.varies and stage != "entry" else "",
         row.note,
     ]
     return Route(

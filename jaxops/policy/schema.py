@@ -10,16 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, mod
 
 from jaxops import dtypes
 from jaxops.policy.names import unknown
+from jaxops.policy.tables import GROUPS
 
 MAX_BYTES = 1 << 20
-GROUPS = {
-    "ints": (*dtypes.SIGNED, "uint8"),
-    "wide_uints": dtypes.UNSIGNED[1:],
-    "floats": dtypes.FLOATS,
-    "complex": dtypes.COMPLEX,
-    "all": dtypes.ALL,
-    "others": ("others",),  # whatever lies beyond the fifteen, such as float8
-}
 
 
 def _expand(names: list[str]) -> frozenset[str]:

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 Soc = str | os.PathLike[str]
 MAX_DEPTH = 32
 PAIRED = "astype"  # the op that is routed by two dtypes
+GROUPS = {
+    "ints": (*dtypes.SIGNED, "uint8"),
+    "wide_uints": dtypes.UNSIGNED[1:],
+    "floats": dtypes.FLOATS,
+    "complex": dtypes.COMPLEX,
+    "all": dtypes.ALL,
+    "others": ("others",),  # whatever lies beyond the fifteen, such as float8
+}
 
 # A wheel carries the tables inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parents[1]
