@@ -31,9 +31,9 @@ def stand_ins() -> dict[str, list[str]]:
 def page() -> str:
     found, total = stand_ins(), sum(map(len, FAMILIES.values()))
     summary = (
-        f"CANN's ops-math has {total} operators at `c419332`. The {len(OPS)} ops of jaxops stand for "
-        f"{len(found)} of them, and **{total - len(found)} are missing**. An operator counts if one "
-        "call of ours computes it, or for a `*_grad` operator `jax.vjp` of one call. A "
+        f"CANN's ops-math has {total} operators at `c419332`. The {len(OPS)} ops of jaxops stand "
+        f"for {len(found)} of them, and **{total - len(found)} are missing**. An operator counts "
+        "if one call of ours computes it, or for a `*_grad` operator `jax.vjp` of one call. A "
         "[target](chips.md#target) routes an op as the operator that its record names, and not as "
         "the variants listed here. `python -m scripts.catalogue` writes this page."
     )

@@ -32,7 +32,8 @@ def test_check_fails_on_a_miss(monkeypatch):
 
 def test_table():
     words = " ".join(run("table", "--soc", "A2").stdout.split())
-    assert "tan ascend910b float16 bfloat16 float32; float64 complex bool ints as float32" in words
+    assert "lgamma ascend910b - float16 float32 float64 linspace" in words
+    assert "stack ascend910b bool ints wide_uints" in words
     words = " ".join(run("table", "--soc", "A2", "xdivy", "sort").stdout.split())
     assert "xdivy ascend910b unknown unknown sort+ ascend910b" in words
     document = json.loads(run("table", "--soc", "A2", "--soc", "310p", "Tan", "--json").stdout)

@@ -24,8 +24,11 @@ fill_like = accelerated("fill", _fill_sharded, _fill)
 
 
 def _steps(i: Array, start: float, step: float, result: np.dtype, wide: type) -> Array:
-    values = cast(start + i.astype(wide) * step, result)
-    return jnp.where(i == 0, result.type(start), values)
+    values = start + i.astype(wide) * step
+    # No sum of multiples of these is subnormal, so the hardware's conversion is right.
+    if result == jnp.float32 and all(x == 0 or abs(x) > 1e-20 for x in (start, step)):
+        values = values.astype(result)
+    return jnp.where(i == 0, result.type(start), cast(values, result))
 
 
 _progression = elementwise(

@@ -2,7 +2,7 @@
 
 import warnings
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -19,7 +19,12 @@ from jaxops.policy.callers import user_stacklevel
 
 def canonical(dtype: DTypeLike | None, default: DTypeLike = float) -> np.dtype:
     """The dtype that JAX makes of a user's, under the present x64 setting."""
-    found = jax.dtypes.canonicalize_dtype(jnp.dtype(default if dtype is None else dtype))
+    return _canonical(jnp.dtype(default if dtype is None else dtype), jax.enable_x64.value)
+
+
+@cache
+def _canonical(dtype: np.dtype, _x64: bool) -> np.dtype:
+    found = jax.dtypes.canonicalize_dtype(dtype)
     if dtypes.kind(found) is None:
         raise TypeError(f"the dtype {found} holds no numbers. Name one such as 'float32'.")
     return np.dtype(found)

@@ -30,6 +30,8 @@ def dispatcher(
 ) -> Callable[..., Any]:
     """The public function for `body`. It adds a few microseconds, so decisions are cached."""
     name, signature = body.__name__, inspect.signature(body)
+    parameters = signature.parameters
+    required = {k for k, p in parameters.items() if p.default is p.empty}
     kinds_taken = dict.fromkeys(map(dtypes.kind, takes))
 
     @functools.cache
@@ -67,6 +69,10 @@ def dispatcher(
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
 
+    def by_name(args: Any, kwargs: Any) -> Mapping[str, Any]:
+        given = dict(zip(parameters, args, strict=False), **kwargs)  # far quicker than `bind`
+        return given if required <= given.keys() else bind(args, kwargs).arguments
+
     @functools.wraps(body, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         leading = pick is None and len(args) >= arity
@@ -93,7 +99,7 @@ def dispatcher(
             alone = pick is None and len(args) == arity and not kwargs
             rank = _rank(operands if alone else jax.tree.leaves((args, kwargs)))
             if routed:
-                dtype, rank = routed(dtype, rank, bind(args, kwargs).arguments)
+                dtype, rank = routed(dtype, rank, by_name(args, kwargs))
             if dtype is None:  # there is no operand, and that is the body's to refuse
                 return body(*args, **kwargs)
             return policy.run(name, dtype, rank, body, args, kwargs)
