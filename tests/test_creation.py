@@ -83,7 +83,12 @@ def test_where_a_new_array_lies():
     rows = {"out_sharding": PartitionSpec("x")}
     with jax.set_mesh(mesh):
         x = jnp.zeros(4, int)
-        for y in (arange(0, 2, 0.5, **rows), full_like(x, 2, **rows), one_hot(x, 2, **rows)):
+        for y in (
+            arange(0, 2, 0.5, **rows),
+            arange(4, **rows),
+            full_like(x, 2, **rows),
+            one_hot(x, 2, **rows),
+        ):
             assert y.sharding.spec[0] == "x"
 
 

@@ -79,6 +79,10 @@ def test_files_as_windows_saves_them(write, encoding):
     assert target(write(text, encoding=encoding)) == target(STORED)
 
 
+def test_any_line_end(write):
+    assert target(write(STORED.read_text().replace("\n", "\r"))) == target(STORED)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

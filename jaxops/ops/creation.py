@@ -166,11 +166,17 @@ def arange(
             "Give finite bounds and a step that is not zero."
         )
     made = _range_dtype(dtype, *bounds)
-    if dtypes.kind(made) != "floating" or (first, stride) == (0, 1):
-        return jnp.arange(start, stop, step, dtype, device=device, out_sharding=out_sharding)
     size = max(math.ceil(count), 0)
-    result = _progression(size, first, stride, made, out_sharding)
+    if (first, stride) == (0, 1):
+        result = _indices(size, dtype=made if dtype is None else dtype, out_sharding=out_sharding)
+    elif dtypes.kind(made) == "floating":
+        result = _progression(size, first, stride, made, out_sharding)
+    else:
+        return jnp.arange(start, stop, step, dtype, device=device, out_sharding=out_sharding)
     return result if device is None else jax.device_put(result, device)
+
+
+_indices = jax.jit(jnp.arange, static_argnums=0, static_argnames=("dtype", "out_sharding"))
 
 
 def _is_real_number(x: Any) -> bool:

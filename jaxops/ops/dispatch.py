@@ -71,7 +71,8 @@ def dispatcher(
 
     def by_name(args: Any, kwargs: Any) -> Mapping[str, Any]:
         given = dict(zip(parameters, args, strict=False), **kwargs)  # far quicker than `bind`
-        return given if required <= given.keys() else bind(args, kwargs).arguments
+        fits = len(given) == len(args) + len(kwargs) and required <= given.keys()
+        return given if fits else bind(args, kwargs).arguments
 
     @functools.wraps(body, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:

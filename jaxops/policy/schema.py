@@ -1,5 +1,6 @@
 """The format of a table file, version 1. `docs/tables.md` describes it."""
 
+import io
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -85,7 +86,7 @@ def read(path: Path) -> TableFile:
         text = from_bytes(data).best()
         if text is None:
             raise ValueError("this is not a text file")
-        return TableFile.model_validate(tomllib.loads(str(text)))
+        return TableFile.model_validate(tomllib.loads(io.StringIO(str(text), newline=None).read()))
     except ValidationError as error:
         raise ValueError(f"{path}: {'; '.join(map(_explain, error.errors()[:5]))}") from None
     except OSError as error:
