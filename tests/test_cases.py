@@ -57,6 +57,7 @@ def test_a_wrong_value_and_a_crash_both_fail(run, monkeypatch):
         ([case("ceil"), "{"], [], "cases.jsonl:2: the line"),
         ([case("ceil", shape=[-1])], [], "cases.jsonl:1: inputs.0.shape"),
         ([case("ceil")], ["ciel"], "unknown op 'ciel'; the nearest are ceil"),
+        ([case("ceil").replace('[-3, 3, "nan"]', '{"std": [1]}')], [], "mean: Field required"),
         ([], [], "no cases"),
     ],
 )

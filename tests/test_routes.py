@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxops
@@ -64,10 +64,11 @@ def test_undocumented_routes():
 
 
 @each_op()
+@settings(max_examples=settings().max_examples // 2)  # most of them trace
 @given(data=st.data(), soc=st.sampled_from(SOCS))
 def test_a_call_does_as_its_route_says(op, data, soc):
     dtype = jnp.dtype(data.draw(st.sampled_from(op.takes)))
-    xs = [jax.ShapeDtypeStruct((2, 2), dtype)] * op.arity
+    xs = [jax.ShapeDtypeStruct((4, 4), dtype)] * op.arity
     with jax.enable_x64(True), target(soc):
         if route(op.function, dtype).engine is Engine.REFUSED:
             with pytest.raises(UnsupportedError, match=f"{op.name}: {soc} refuses {dtype}"):

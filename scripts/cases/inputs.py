@@ -9,7 +9,15 @@ from typing import Annotated, Any
 import jax.numpy as jnp
 import numpy as np
 from charset_normalizer import from_bytes
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
+from pydantic import (
+    BaseModel,
+    Discriminator,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    Tag,
+    ValidationError,
+)
 
 from jaxops import dtypes
 from jaxops.verify.samples import spread
@@ -24,11 +32,17 @@ class Normal(BaseModel):
     std: Annotated[list[FiniteFloat], Field(min_length=1)]
 
 
+Range = Annotated[
+    Annotated[list[float], Field(min_length=2), Tag("bounds")] | Annotated[Normal, Tag("normal")],
+    Discriminator(lambda value: "bounds" if isinstance(value, list) else "normal"),
+]
+
+
 class Input(BaseModel):
     dtype: str
     shape: Annotated[list[NonNegativeInt], Field(max_length=MAX_RANK)] | None
     """None is a host scalar."""
-    range: Annotated[list[int | float], Field(min_length=2)] | Normal | None
+    range: Range | None
     """Two bounds, and then values that must appear."""
 
 
@@ -94,7 +108,7 @@ def draw(spec: Input, shape: tuple[int, ...], rng: np.random.Generator, kernel: 
         if isinstance(spec.range, Normal):
             mean, std = (rng.uniform(min(v), max(v)) for v in (spec.range.mean, spec.range.std))
             return _fit(rng.normal(mean, abs(std), count), dtype).reshape(shape)
-        low, high, *fixed = map(float, spec.range or [-10, 10])
+        low, high, *fixed = spec.range or [-10.0, 10.0]
         low, high = (high, low) if high < low else (low, high)
         values = _between(low, high, dtype, count, rng)
         if kernel and low < high:

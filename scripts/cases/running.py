@@ -42,7 +42,7 @@ def _flat(op: Op, *args: Any, **kwargs: Any) -> np.ndarray:
 
     def call(*arrays: Any) -> Any:
         given = dict(zip(at, arrays, strict=True))
-        args, kwargs = tree.unflatten([given.get(i, x) for i, x in enumerate(leaves)])
+        args, kwargs = jax.tree.unflatten(tree, [given.get(i, x) for i, x in enumerate(leaves)])
         return op.function(*args, **kwargs)
 
     arrays = [leaves[i] for i in at]
