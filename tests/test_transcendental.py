@@ -124,3 +124,9 @@ def test_one_equation_and_no_float64_in_the_jaxpr():
     text = str(jax.make_jaxpr(jax.grad(jaxops.tan))(1.0))
     assert text.count("jaxops_tan") == 1
     assert "f64" not in text
+
+
+def test_a_kernel_is_not_repeated_across_a_broadcast():
+    shapes = jax.ShapeDtypeStruct((256, 128), "float32"), jax.ShapeDtypeStruct((128,), "float32")
+    compiled = jax.jit(lambda x, angle: x * jaxops.cos(angle)).lower(*shapes).compile()
+    assert compiled.cost_analysis()["flops"] < 2 * 256 * 128

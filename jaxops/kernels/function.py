@@ -62,7 +62,7 @@ class Function:
             return lax.complex(*(narrow(part, x.real.dtype) for part in parts))
         if self.arity == 1 and x.dtype in HALVES:
             return _look_up(_table(self, x.dtype), x)
-        return self._real(*operands)
+        return _costly(self._real(*operands), x)
 
     def _real(self, *operands: Array) -> Array:
         dtype = operands[0].dtype
@@ -91,6 +91,17 @@ class Function:
             operands = tuple(map(_at_least_single, operands))
             result = self(*operands)
         return self.partials(result, *operands)
+
+
+def _costly(result: Array, x: Array) -> Array:
+    """`result`, marked as dear to compute.
+
+    A kernel is made of cheap instructions, so XLA would repeat it for each user and for each
+    element of a broadcast. It never repeats a division. This one is by 1, which only LLVM can tell.
+    """
+    bits = to_bits(result)
+    one = ((to_bits(x) < 0).astype(bits.dtype) >> 1) + 1
+    return from_bits(lax.div(bits, one), result.dtype)
 
 
 def _at_least_single(x: Array) -> Array:
