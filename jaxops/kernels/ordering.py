@@ -7,7 +7,7 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.kernels.bits import FLUSHED, flip_sign, from_bits, magnitude_bits, to_bits
+from jaxops.kernels.bits import FLUSHED, flip_sign, from_bits, is_zero, magnitude_bits, to_bits
 from jaxops.kernels.primitive import elementwise
 from jaxops.kernels.subnormals import nonzero
 
@@ -28,21 +28,22 @@ def compare(relation: Relation, x: Array, y: Array) -> Array:
         return _compare_integers(relation, x, y)
     if x.dtype not in FLUSHED:
         return relation(x, y)
-    return relation(_key(x), _key(y)) & ~(jnp.isnan(x) | jnp.isnan(y))
+    zeros, holds = is_zero(from_bits(to_bits(x) | to_bits(y), x.dtype)), relation(_key(x), _key(y))
+    holds = holds & ~zeros if relation is operator.lt else holds | zeros
+    return holds & ~(jnp.isnan(x) | jnp.isnan(y))
 
 
 equal, less, less_equal = (partial(compare, r) for r in (operator.eq, operator.lt, operator.le))
 
 
 def _key(x: Array) -> Array:
-    """An integer in the order of the numbers, which is the same for both zeros.
+    """An integer in the order of the numbers, with -0 below +0.
 
-    Were it a select of the magnitude, LLVM would turn `_key(x) == 0` back into `x == 0`.
+    Were both zeros to share a key, LLVM could turn `_key(x) == 0` back into `x == 0`.
     """
     bits = to_bits(x)
     info = jnp.iinfo(bits.dtype)
-    negative = bits >> info.bits - 1
-    return (bits ^ (negative & info.max)) - negative
+    return bits ^ (bits >> info.bits - 1 & info.max)
 
 
 def _compare_integers(relation: Relation, x: Array, y: Array) -> Array:
@@ -58,7 +59,7 @@ def _extreme(beats: Relation, x: Array, y: Array) -> Array:
         holds = less_equal(y, x) if beats is operator.gt else less_equal(x, y)
         return jnp.where(holds | jnp.isnan(x), x, y)
     a, b = to_bits(x), to_bits(y)
-    wins = beats(a, b) ^ ((a & b) < 0)  # two negative floats are in reverse order
+    wins = beats(_key(x), _key(y))
     return from_bits(jnp.where((wins & ~jnp.isnan(y)) | jnp.isnan(x), a, b), x.dtype)
 
 
