@@ -75,6 +75,12 @@ def test_long_float32_sums_are_no_less_accurate_than_those_of_jax_numpy():
     assert ulps(np.asarray(jaxops.cumsum(x))[::97], exact[::97]).max() <= 0.501
 
 
+@pytest.mark.parametrize("name", ["sum", "nansum", "mean"])
+def test_a_sum_starts_from_plus_zero(name):
+    for size in (1, 2):
+        assert_identical(getattr(jaxops, name)(np.full(size, -0.0, np.float32)), np.float32(0))
+
+
 def test_mean_divides():
     assert jaxops.mean(np.full((7, 41), 1.0, np.float32), -1).tolist() == [1.0] * 7
 

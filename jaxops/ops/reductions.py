@@ -11,6 +11,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.kernels.along.forms import widened
 from jaxops.kernels.along.keys import nonzero
+from jaxops.kernels.along.moments import from_zero, length
 from jaxops.kernels.bits import cast
 from jaxops.ops import axis_references as references
 from jaxops.ops.axes import (
@@ -51,7 +52,10 @@ def _reduce(
     if keywords["initial"] is not None:
         kind = wide.dtype if inexact else jnp.result_type(keywords["initial"])
         keywords["initial"] = scalar(op, keywords["initial"], kind)
-    result = function(wide, reduced(op, x, axis), None if dtype is None else wide.dtype, **keywords)
+    axes = reduced(op, x, axis)
+    result = function(wide, axes, None if dtype is None else wide.dtype, **keywords)
+    if op != "prod" and keywords["initial"] is None:
+        result = from_zero(result, length(x, axes))
     return cast(result, x.dtype) if inexact else result
 
 

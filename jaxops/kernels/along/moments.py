@@ -15,8 +15,8 @@ def count(x: Array, axes: Axes, where: Array | None) -> Array:
     """How many elements each result has, as a float."""
     dtype = jnp.finfo(x.dtype).dtype
     if where is None:
-        length = math.prod(x.shape[axis] for axis in axes)
-        return jnp.asarray(float(length) if isinstance(length, int) else length).astype(dtype)
+        terms = length(x, axes)
+        return jnp.asarray(float(terms) if isinstance(terms, int) else terms).astype(dtype)
     return (where | jnp.zeros_like(x, bool)).sum(axes).astype(dtype)
 
 
@@ -27,8 +27,21 @@ def over(total: Array, divisor: Array) -> Array:
     return total / jnp.where(total != total, total, divisor)
 
 
+def from_zero(total: Array, terms: int) -> Array:
+    """A sum starts from +0, as in NumPy. XLA drops that where there is one term, which may be -0."""
+    if terms != 1 or not jnp.issubdtype(total.dtype, jnp.inexact):
+        return total
+    if jnp.iscomplexobj(total):
+        return lax.complex(from_zero(total.real, 1), from_zero(total.imag, 1))
+    return total - lax.stop_gradient(jnp.where(total == 0, total, 0))
+
+
+def length(x: Array, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
 def mean(x: Array, axes: Axes, where: Array | None = None) -> Array:
-    return over(x.sum(axes, where=where), count(x, axes, where))
+    return over(from_zero(x.sum(axes, where=where), length(x, axes)), count(x, axes, where))
 
 
 def squared_deviations(x: Array, axes: Axes, where: Array | None, centre: Array | None) -> Array:
@@ -48,9 +61,9 @@ def _masked(x: Array, where: Array | None) -> Array:
 
 def _centred_twice(x: Array, *, axes: Axes, where: Array | None = None) -> Array:
     """A large mean's rounding error can exceed the spread. It is the mean of what is left."""
-    length = jnp.maximum(count(x, axes, where), 1)
+    terms = jnp.maximum(count(x, axes, where), 1)
     for _ in range(2):
-        centre = over(x.sum(axes, where=where), length)
+        centre = over(x.sum(axes, where=where), terms)
         x = _masked(x - jnp.expand_dims(centre, axes), where)
     return jnp.square(x).sum(axes)
 
@@ -65,8 +78,8 @@ def _centred_once(x: Array, *, axes: Axes) -> tuple[Array, Array]:
 _deviations = screened("deviations", _centred_twice, _centred_once)
 
 
-def variance(total: Array, length: Array, correction: ArrayLike) -> Array:
-    return over(total, jnp.maximum(length - jnp.asarray(correction).astype(length.dtype), 0))
+def variance(total: Array, terms: Array, correction: ArrayLike) -> Array:
+    return over(total, jnp.maximum(terms - jnp.asarray(correction).astype(terms.dtype), 0))
 
 
 def root(x: Array) -> Array:

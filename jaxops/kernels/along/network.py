@@ -68,6 +68,7 @@ def _in_pieces(x: Array) -> Array:
     length, width = x.shape
     level = (length * width // LANES - 1).bit_length()
     height, pieces = 2**level, -(-length // 2**level)
+    pieces += -pieces % max(8 // width, 1)  # whole vectors
     x = jnp.pad(x, ((0, pieces * height - length), (0, 0)), constant_values=jnp.iinfo(x).max)
     x = _columns(x.reshape(pieces, height, width).swapaxes(0, 1).reshape(height, -1))
     lane = jnp.arange(pieces * width, dtype=jnp.int32)

@@ -14,8 +14,14 @@ NAMES = {"std_v2": "std", "std_with_mean": "std"}
 
 
 def attribute(case: Case, *names: str, default: Any = None) -> Any:
-    """The first that the case has. Of a range, its lower end."""
-    value = next((case.attrs[name] for name in names if name in case.attrs), default)
+    """The first that the case has."""
+    return settled(next((case.attrs[name] for name in names if name in case.attrs), default))
+
+
+def settled(value: Any) -> Any:
+    """Of a range, its lower end."""
+    if isinstance(value, list):
+        return list(map(settled, value))
     return value["range"][0] if isinstance(value, dict) else value
 
 
