@@ -126,3 +126,16 @@ def test_histogram_of_one_value_no_values_and_subnormals():
 def test_bad_arguments(call, message):
     with pytest.raises((TypeError, ValueError), match=f"^{message}"):
         call(np.arange(3, dtype=np.int32))
+
+
+def test_subnormals_differ_from_a_constant_zero():
+    """The compiler may turn a test of a key against zero back into one of a float."""
+
+    @jax.jit
+    def run(x):
+        sides = [jaxops.searchsorted(np.float32([0]), x, side) for side in ("left", "right")]
+        return sides, jaxops.histogram(x, np.float32([-1, 0, 0, 1]))[0], jaxops.all(x)
+
+    sides, counts, no_zero = run(np.float32([-1e-40, 1e-40] * 32))
+    assert [side.tolist() for side in sides] == [[0, 1] * 32] * 2
+    assert (counts.tolist(), no_zero) == ([32, 0, 32], True)

@@ -28,7 +28,7 @@ def over(total: Array, divisor: Array) -> Array:
 
 
 def from_zero(total: Array, terms: int) -> Array:
-    """A sum starts from +0, as in NumPy. XLA drops that where there is one term, which may be -0."""
+    """A sum starts from +0, as in NumPy. XLA drops that if there is one term, which may be -0."""
     if terms != 1 or not jnp.issubdtype(total.dtype, jnp.inexact):
         return total
     if jnp.iscomplexobj(total):
