@@ -13,8 +13,8 @@ from jax.typing import ArrayLike, DTypeLike
 from numpy.lib.array_utils import normalize_axis_index
 
 from jaxops.kernels.along.forms import Axes
-from jaxops.kernels.along.keys import nonzero
 from jaxops.kernels.bits import cast
+from jaxops.kernels.subnormals import nonzero
 
 F = TypeVar("F", bound=Callable[..., Any])
 Axis = int | Sequence[int] | None

@@ -10,9 +10,9 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.kernels.along.forms import widened
-from jaxops.kernels.along.keys import nonzero
 from jaxops.kernels.along.moments import from_zero, length
 from jaxops.kernels.bits import cast
+from jaxops.kernels.subnormals import nonzero
 from jaxops.ops import axis_references as references
 from jaxops.ops.axes import (
     Axis,

@@ -5,7 +5,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxops.kernels.along.forms import widened
-from jaxops.kernels.bits import from_bits, is_zero, magnitude_bits, to_bits
+from jaxops.kernels.bits import from_bits, to_bits
 
 
 def rank(x: Array, reverse: bool = False) -> Array:
@@ -15,8 +15,10 @@ def rank(x: Array, reverse: bool = False) -> Array:
     """
     if jnp.issubdtype(x.dtype, jnp.floating):
         x = widened(x)
-        size = magnitude_bits(x)
-        return _nan_last(x, jnp.where((to_bits(x) < 0) != reverse, -size, size))
+        # LLVM would turn a test of a signed magnitude against zero back into one of the float.
+        key = _mirrored(to_bits(x))
+        key += (key == -1).astype(key.dtype)
+        return _nan_last(x, ~key if reverse else key)
     if x.dtype.itemsize < 4:
         x = x.astype(jnp.int32)
     elif x.dtype.kind == "u":
@@ -43,13 +45,6 @@ def decode(key: Array, dtype: DTypeLike, reverse: bool = False) -> Array:
     if reverse:
         key = jnp.where(key == jnp.iinfo(key.dtype).max, key, ~key)
     return from_bits(_mirrored(key), dtype)
-
-
-def nonzero(x: Array) -> Array:
-    """`x != 0`, and true for a subnormal."""
-    if jnp.iscomplexobj(x):
-        return nonzero(x.real) | nonzero(x.imag)
-    return ~is_zero(widened(x)) if jnp.issubdtype(x.dtype, jnp.floating) else x.astype(bool)
 
 
 def _mirrored(bits: Array) -> Array:
