@@ -6,6 +6,7 @@
 import inspect
 import json
 import re
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ ROOT = Path(__file__).parents[1]
 RESULTS = json.loads((ROOT / "benchmarks" / "results.json").read_text())
 SWEEPS = json.loads((ROOT / "tests" / "sweeps.json").read_text())
 RIVALS = {"jaxops": "jaxops", "jax": "JAX", "numpy": "NumPy", "torch": "PyTorch"}
+_FAMILIES = ("trigonometric", "hyperbolic", "exponential")
+CORE = [n for n, op in OPS.items() if op.function.__module__.endswith(_FAMILIES)] + ["erf", "erfc"]
+SPECIAL = ["lgamma", "digamma", "i0e", "i1e", "ndtri", "xlogy", "xlog1py"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -55,25 +59,64 @@ def machine() -> str:
     ).format(**RESULTS["machine"])
 
 
-def throughput(section: str) -> str:
+def _ratio(ms: dict[str, float], *peers: str) -> float:
+    """How many times faster jaxops is than the best of `peers`, by default of all."""
+    return min(ms[r] for r in peers or RIVALS if r in ms and r != "jaxops") / ms["jaxops"]
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3g}" if value < 1000 else f"{value:.0f}" if value < 1e6 else "> 1e6"
+
+
+def throughput(section: str, which: str = "all") -> str:
+    """`which` is "all", "transcendental" or "others"."""
+
     def row(name: str, found: dict[str, Any]) -> list[str]:
         ms, ulp = found["ms"], found.get("ulp", {})
         cells = [
-            f"{ms[r]:.3g}" + (f" ({ulp[r]:.3g})" if r in ulp else "") if r in ms else ""
-            for r in RIVALS
+            _figure(ms[r]) + (f" ({_figure(ulp[r])})" if r in ulp else "") if r in ms else ""
+            for r in (*RIVALS, "negative")
         ]
-        best = min(ms[r] for r in ms if r not in ("jaxops", "negative"))
-        ratios = [f"{peer / ms['jaxops']:.2f}" for peer in (ms["jax"], best)]
-        return [name, *cells, f"{ms['negative']:.3g}", *ratios]
+        alone = not set(ms) & {"jax", "numpy", "torch"}
+        by_jax = f"{_ratio(ms, 'jax'):.2f}" if "jax" in ms else ""
+        return [name, *cells, by_jax, "" if alone else f"{_ratio(ms):.2f}"]
 
-    header = ["", *RIVALS.values(), "negative", "x JAX", "x fastest peer"]
-    return table(header, (row(*item) for item in RESULTS[section].items()))
+    rows = [
+        row(name, found)
+        for name, found in RESULTS[section].items()
+        if which == "all" or (name.split()[0] in CORE + SPECIAL) == (which == "transcendental")
+    ]
+    return table(["", *RIVALS.values(), "negative", "x JAX", "x fastest peer"], rows)
 
 
-def transformed() -> str:
+def means() -> str:
+    def row(label: str, names: Sequence[str], dtype: str) -> list[str]:
+        times = {name: RESULTS["2^20"][f"{name} {dtype}"]["ms"] for name in names}
+        by_jax = statistics.geometric_mean(_ratio(ms, "jax") for ms in times.values())
+        by_best = {name: _ratio(ms) for name, ms in times.items()}
+        worst = min(by_best, key=by_best.__getitem__)
+        mean = statistics.geometric_mean(by_best.values())
+        return [
+            f"{label}, {dtype}",
+            f"{by_jax:.1f}",
+            f"{mean:.2f}",
+            f"`{worst}` {by_best[worst]:.2f}",
+        ]
+
+    rows = [row("core", CORE, dtype) for dtype in ("float32", "bfloat16", "float64")]
+    rows += [row("special", SPECIAL, dtype) for dtype in ("float32", "float64")]
+    return table(
+        ["geometric mean", "x JAX", "x fastest peer", "worst against its fastest peer"], rows
+    )
+
+
+def duel(section: str) -> str:
+    """A section whose rows time jaxops against JAX."""
+    times = ((name, row.get("ms", row)) for name, row in RESULTS[section].items())
     rows = (
-        (f"`{name}`", f"{ms['jaxops']:.3g}", f"{ms['jax']:.3g}", f"{ms['jax'] / ms['jaxops']:.1f}")
-        for name, ms in RESULTS["transformed"].items()
+        (name, _figure(ms["jaxops"]), _figure(ms["jax"]), f"{_ratio(ms, 'jax'):.2f}")
+        for name, ms in times
+        if "jax" in ms
     )
     return table(["", "jaxops", "JAX", "x JAX"], rows)
 
@@ -91,7 +134,7 @@ def overheads() -> str:
 
 
 PARTS: dict[str, Callable[..., str]] = {
-    f.__name__: f for f in (ops, sweeps, machine, throughput, transformed, overheads)
+    f.__name__: f for f in (ops, sweeps, machine, throughput, means, duel, overheads)
 }
 
 
