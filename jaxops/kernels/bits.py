@@ -138,7 +138,8 @@ def cast(x: Array, dtype: DTypeLike) -> Array:
     if jnp.issubdtype(dtype, jnp.complexfloating):
         part = jnp.finfo(dtype).dtype
         return lax.complex(cast(jnp.real(x), part), cast(jnp.imag(x), part))
-    return _cast_float(jnp.real(x), dtype)
+    real = jnp.real(x)
+    return real if real.dtype == dtype else _cast_float(real, dtype)
 
 
 def clamp(x: Array, low: float, high: float) -> Array:
