@@ -1,0 +1,1 @@
+"""One walk over a jaxpr, with `explain` and `drift` on top of it."""
