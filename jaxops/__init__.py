@@ -4,6 +4,10 @@ import importlib
 import pkgutil
 
 from jaxops import ops
+from jaxops.analysis.drift import drift
+from jaxops.analysis.drift_report import Drift
+from jaxops.analysis.explain import explain
+from jaxops.analysis.explanation import Explanation
 from jaxops.ops.closeness import CompareStatus
 from jaxops.ops.record import OPS
 from jaxops.policy.listing import capabilities
@@ -17,3 +21,4 @@ globals().update(_functions)
 
 __all__ = ["CompareStatus", "Engine", "FallbackWarning", "Route", "UnsupportedError"]
 __all__ += ["capabilities", "route", "target", *_functions]
+__all__ += ["Drift", "Explanation", "drift", "explain"]

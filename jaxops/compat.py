@@ -1,7 +1,7 @@
 """Whatever differs between the JAX versions that we support."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -31,3 +31,20 @@ def on_host(function: Callable[[], Any]) -> Any:
         return _compute_on(function, compute_type="device_host", out_memory_spaces=device)()
     with _compute_on("device_host"):
         return function()
+
+
+def bind(eqn: Any, operands: Sequence[Any], params: Mapping[str, Any]) -> list[Any]:
+    """The results of an equation's primitive on these operands and parameters."""
+    prepared = eqn.primitive.get_bind_params(dict(params))
+    functions, keywords = prepared if isinstance(prepared, tuple) else ((), prepared)
+    with eqn.ctx.manager:
+        results = eqn.primitive.bind(*functions, *operands, **keywords)
+    return list(results) if eqn.primitive.multiple_results else [results]
+
+
+def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many are carried."""
+    if "num_carry" in params:
+        return params["num_consts"], params["num_carry"]
+    constants, carried, _ = params["ft_in"].unpack()
+    return len(constants), len(carried)

@@ -3,6 +3,7 @@
 import typer
 
 from jaxops.cli.check import check
+from jaxops.cli.explain import explain
 from jaxops.cli.table import table
 
 app = typer.Typer(
@@ -12,4 +13,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(check)
+app.command()(explain)
 app.command()(table)
