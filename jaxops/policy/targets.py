@@ -68,6 +68,10 @@ class Policy:
             return placement.run(function, args, kwargs, route.backend, home)
         return function(*args, **kwargs)
 
+    def nested(self, inner: "Policy | None") -> "Policy | None":
+        """The policy in force when a target with `inner` is entered inside this one."""
+        return inner
+
     def _admit(self, op: str, dtype: Any) -> Route:
         route = self.route(op, *(d.name for d in (dtype if type(dtype) is tuple else [dtype])))
         if route.engine is Engine.REFUSED:
@@ -134,7 +138,8 @@ class Target(ContextDecorator):
         return self._policy.table.name if self._policy else None
 
     def __enter__(self) -> "Target":
-        context = _active(_interned(self._policy))
+        outer = None if _active.value == _DEFAULT else active()
+        context = _active(_interned(outer.nested(self._policy) if outer else self._policy))
         context.__enter__()
         _entered.contexts.append(context)
         return self
