@@ -14,9 +14,12 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    notes: Sequence[str] = ()
+    """Lines that follow the table, at the page's width."""
 
     def __rich__(self) -> Any:
         from rich import box  # Rich takes longer to import than all of jaxops
+        from rich.console import Group
         from rich.table import Column, Table
         from rich.text import Text
 
@@ -29,8 +32,8 @@ class Grid:
             caption_justify="left",
         )
         for row in self.rows:
-            table.add_row(*map(Text, row))
-        return table
+            table.add_row(*map(_text, row))
+        return Group(table, "", *map(_text, self.notes)) if self.notes else table
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
@@ -39,7 +42,21 @@ class Grid:
 
         body = "".join(line("td", row) for row in self.rows)
         table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
-        return table + (f"<p>{html.escape(self.caption)}</p>" if self.caption else "")
+        texts = filter(None, (self.caption, *self.notes))
+        return table + "".join(f"<p>{html.escape(text)}</p>" for text in texts)
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that a terminal does not obey them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _text(text: str) -> Any:
+    from rich.text import Text
+
+    return Text(printable(text))
 
 
 class Tabular:

@@ -1,0 +1,1 @@
+"""Whether two results agree: metrics, acceptance standards and tensor files."""
