@@ -4,6 +4,7 @@ import typer
 
 from jaxops.cli.check import check
 from jaxops.cli.explain import explain
+from jaxops.cli.compare import compare
 from jaxops.cli.table import table
 
 app = typer.Typer(
@@ -14,4 +15,5 @@ app = typer.Typer(
 )
 app.command()(check)
 app.command()(explain)
+app.command()(compare)
 app.command()(table)

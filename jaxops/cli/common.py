@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from jaxops.display import printable
+
 Ops = Annotated[
     list[str] | None,
     typer.Argument(metavar="[OP]...", help="Our names or CANN's. All ops, if left out."),
@@ -24,7 +26,7 @@ def bad_input_exits() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        stderr.print(f"error: {error}", soft_wrap=True)
+        stderr.print(printable(f"error: {error}"), soft_wrap=True)
         raise typer.Exit(2) from None
 
 
