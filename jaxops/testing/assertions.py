@@ -1,0 +1,33 @@
+"""`compare` as an assertion."""
+
+from typing import Any
+
+from jaxops.comparison.criteria import Standard
+from jaxops.comparison.trees import compare
+
+
+def assert_close(
+    *,
+    golden: Any,
+    actual: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    max_ulp: float | None = None,
+    standard: Standard | None = None,
+    allow: float | None = None,
+) -> None:
+    """Raise an `AssertionError` unless `jaxops.compare` passes.
+
+    Its message is the report's table, and its `report` the report. The arguments go by keyword,
+    since NumPy's assertions take them in the other order.
+
+    >>> assert_close(golden=np.tan(1.0), actual=jaxops.tan(1.0), max_ulp=0.5)
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    report = compare(
+        golden, actual, rtol=rtol, atol=atol, max_ulp=max_ulp, standard=standard, allow=allow
+    )
+    if not report.passed:
+        error = AssertionError(f"actual is not close to golden\n\n{report}")
+        error.report = report  # type: ignore[attr-defined]
+        raise error

@@ -1,0 +1,154 @@
+"""Hypothesis strategies for the dtypes and operands that an op takes on a chip.
+
+The chip is `soc`, or else the target that is active when a value is drawn. With neither, every
+dtype that the op takes is drawn. Arrays are NumPy's, so JAX has narrowed and flushed nothing.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from jax.typing import DTypeLike
+
+from jaxops.dtypes import ALL, is_wide, kind
+from jaxops.ops.record import OPS
+from jaxops.policy.listing import OpName
+from jaxops.policy.routes import MAX_RANK, RUNS, Engine
+from jaxops.policy.tables import Soc
+from jaxops.policy.targets import active, op_key, route
+from jaxops.verify import samples
+
+__all__ = ["arrays", "dtypes", "elements", "operands"]
+
+Shape = int | Sequence[int]
+
+
+@st.composite
+def dtypes(
+    draw: st.DrawFn,
+    op: OpName,
+    soc: Soc | None = None,
+    *,
+    engine: Engine | str | None = None,
+    x64: bool | None = None,
+) -> np.dtype:
+    """The dtypes in which a chip runs an op.
+
+    Args:
+        op: A jaxops function, its name or CANN's.
+        soc: A chip's name or the path of a TOML table.
+        engine: Only those with this route: "ai_core", "ai_cpu", "refused" or "unknown".
+        x64: Whether to draw 64-bit dtypes. By default, only if JAX would not narrow them.
+    """
+    name, policy = op_key(op), active()
+    wide = jax.enable_x64.value if x64 is None else x64
+    names = [d for d in (OPS[name].takes if name in OPS else ALL) if wide or not is_wide(d)]
+    if soc is not None or policy is not None:
+        engines = RUNS if engine is None else (Engine(engine),)
+        names = [d for d in names if route(name, d, soc).engine in engines]
+        if not names:
+            raise ValueError(
+                f"dtypes: {route(name, bool, soc).soc} routes no dtype of {name} to "
+                f"{' or '.join(engines)}{'' if wide else ' with x64 off'}. Leave the chip out, "
+                f"as `each_soc(op={name!r})` does for one that never runs it."
+            )
+    elif engine is not None:
+        raise ValueError("dtypes: an engine needs a chip. Name one, as in soc='ascend910b'.")
+    # Hypothesis shrinks towards the first, and a failure reads best in float32.
+    return jnp.dtype(draw(st.sampled_from(sorted(names, key=lambda d: d != "float32"))))
+
+
+def elements(dtype: DTypeLike, *, finite: bool = False) -> st.SearchStrategy[Any]:
+    """Scalars: special values, values of every exponent, and small ordinary ones.
+
+    The special ones are both zeros, subnormals, the extremes and, unless `finite`, the infinities
+    and NaN. A complex number has them in either part.
+    """
+    if kind(dtype) is None:
+        raise ValueError(f"elements: {np.dtype(dtype)} is not a dtype of numbers")
+    return _elements(jnp.dtype(dtype), finite)
+
+
+@functools.cache
+def _elements(dtype: np.dtype, finite: bool) -> st.SearchStrategy[Any]:
+    if kind(dtype) == "bool":
+        return st.booleans().map(np.bool_)
+    if kind(dtype) == "complex":
+        part = _elements(jnp.finfo(dtype).dtype, finite)
+        return st.builds(complex, part, part).map(dtype.type)
+    if kind(dtype) == "integer":
+        low, high = int(jnp.iinfo(dtype).min), int(jnp.iinfo(dtype).max)
+        edges = st.sampled_from([0, 1, max(low, -1), high - 1, high, low + 1, low])
+        small = st.integers(max(low, -100), min(high, 100))
+        return (edges | st.integers(low, high) | small).map(dtype.type)
+    special = st.sampled_from([x for x in samples.special_values(dtype) if _fits(x, finite)])
+    patterns = st.binary(min_size=dtype.itemsize, max_size=dtype.itemsize)
+    spread = patterns.map(lambda raw: np.frombuffer(raw, dtype)[0])
+    return special | (spread | st.floats(-10, 10).map(dtype.type)).filter(_fits)
+
+
+def _fits(x: Any, finite: bool = True) -> bool:
+    with np.errstate(invalid="ignore"):
+        return not finite or bool(np.isfinite(x))
+
+
+@st.composite
+def arrays(
+    draw: st.DrawFn,
+    dtype: DTypeLike | st.SearchStrategy[Any],
+    shape: Shape | st.SearchStrategy[Any],
+    *,
+    finite: bool = False,
+) -> np.ndarray:
+    """Arrays of `elements`. Up to 16 are drawn and then repeated, so any size shrinks quickly."""
+    dtype, shape = jnp.dtype(_drawn(draw, dtype)), _drawn(draw, shape)
+    most = min(max(int(np.prod(shape)), 1), 16)
+    values = draw(st.lists(elements(dtype, finite=finite), min_size=1, max_size=most))
+    return np.resize(np.array(values, dtype), shape)
+
+
+@st.composite
+def operands(
+    draw: st.DrawFn,
+    op: OpName,
+    soc: Soc | None = None,
+    *,
+    dtype: DTypeLike | st.SearchStrategy[Any] | None = None,
+    shape: Shape | st.SearchStrategy[Any] | None = None,
+    finite: bool = False,
+) -> tuple[np.ndarray, ...]:
+    """An array for each operand of an op, all in one of the `dtypes` that a chip runs it in.
+
+    Without a `shape`, ranks go from 0 to 8, some arrays are empty and those of an elementwise op
+    broadcast. Each new shape is compiled afresh, so a fixed one makes a test many times quicker.
+    """
+    if op_key(op) not in OPS:
+        raise ValueError(
+            f"operands: {op_key(op)} has no jaxops function. Use `dtypes` and `arrays`"
+        )
+    record = OPS[op_key(op)]
+    dtype = draw(dtypes(op, soc)) if dtype is None else _drawn(draw, dtype)
+    if shape is None:
+        shapes = draw(_shapes(record.arity, record.elementwise))
+    else:
+        shapes = [_drawn(draw, shape)] * record.arity
+    return tuple(draw(arrays(dtype, each, finite=finite)) for each in shapes)
+
+
+@st.composite
+def _shapes(draw: st.DrawFn, count: int, broadcast: bool) -> Sequence[tuple[int, ...]]:
+    least = draw(st.sampled_from([1, 1, 1, 0]))
+    sides: dict[str, Any] = {"min_side": least, "max_side": 3, "min_dims": 0, "max_dims": MAX_RANK}
+    if broadcast and count:
+        return draw(hnp.mutually_broadcastable_shapes(num_shapes=count, **sides)).input_shapes
+    return [draw(hnp.array_shapes(**sides).filter(lambda shape: math.prod(shape) <= 128))] * count
+
+
+def _drawn(draw: st.DrawFn, value: Any) -> Any:
+    return draw(value) if isinstance(value, st.SearchStrategy) else value
