@@ -268,7 +268,7 @@ def _exact_gap(g: Array, a: Array, x: Array, y: Array, shift: Any, finite: Array
     return (a_high - g_high) + (a_low - g_low)
 
 
-def _shifted(x: Array, shift: Array) -> Array:
+def _shifted(x: Array, shift: Any) -> Array:
     """`x * 2**shift`, where a shift is `_LIFT` or small."""
     return jnp.where(shift == _LIFT, scale_up(x, _LIFT), x * _power_of_two(shift))
 
