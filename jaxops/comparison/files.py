@@ -18,8 +18,6 @@ from jaxops.comparison.tally import Progress
 
 Pairs = Mapping[str, tuple[Tensor | None, Tensor | None]]
 
-_RESIDENT = 1 << 22  # elements read between two releases of the mapped pages
-
 
 def paired(golden: Path, actual: Path, golden_hints: Hints, actual_hints: Hints) -> Pairs:
     """The tensors of both sides by name. Every header is checked before any data is read."""
@@ -56,14 +54,9 @@ def compare_files(pairs: Pairs, criteria: Criteria, progress: Progress) -> Compa
 
 
 def _streamed(g: np.ndarray, a: np.ndarray, criteria: Criteria, progress: Progress) -> Leaf:
-    resident = 0
-
     def advance(count: int) -> None:
-        nonlocal resident
         progress(count)
-        resident += count
-        if resident >= _RESIDENT and hasattr(mmap, "MADV_DONTNEED"):
-            resident = 0
+        if hasattr(mmap, "MADV_DONTNEED"):  # or the pages that were read would stay resident
             for pages in (g.base, a.base):
                 pages.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
 
