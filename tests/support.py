@@ -12,10 +12,10 @@ import jax.scipy.special
 import numpy as np
 import pytest
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 
 from jaxops import dtypes
 from jaxops.ops.record import OPS
+from jaxops.testing import strategies
 from jaxops.verify import samples
 from jaxops.verify.errors import bound, errors, identical, quietly
 
@@ -112,42 +112,15 @@ def usual_dtype(op):
     return next(dtype for dtype in ("float32", "int32", "complex64", "bool") if dtype in op.takes)
 
 
-def elements(dtype):
-    dtype = jnp.dtype(dtype)
-    special = st.sampled_from(list(samples.special_values(dtype)))
-    if dtype.kind == "b":
-        return special
-    patterns = st.binary(min_size=dtype.itemsize, max_size=dtype.itemsize)
-    spread = patterns.map(lambda raw: np.frombuffer(raw, dtype)[0]).filter(_finite)
-    small = st.integers(0, 100) if dtype.kind in "iu" else st.floats(-10, 10)
-    return special | spread | small.map(dtype.type)
-
-
-def _finite(x):
-    with np.errstate(invalid="ignore"):
-        return np.isfinite(x)
-
-
-@st.composite
-def arrays(draw, dtype, shape, tame=False):
-    values = draw(st.lists(elements(dtype), min_size=1, max_size=12))
-    values = np.array(values, jnp.dtype(dtype))
-    if tame:
-        values[~samples.is_tame(values)] = 1
-    return np.resize(values, shape)
-
-
 @st.composite
 def operands(draw, op):
-    """Operands in any dtype of `op`, of rank 0 to 8, empty and broadcast ones included."""
-    dtype = draw(st.sampled_from(op.takes))
-    sides = {"min_side": draw(st.sampled_from([1, 1, 1, 0])), "max_side": 3, "max_dims": 8}
-    if op.elementwise and op.arity:
-        shapes = draw(hnp.mutually_broadcastable_shapes(num_shapes=op.arity, **sides)).input_shapes
-    else:
-        short = hnp.array_shapes(min_dims=0, **sides).filter(lambda shape: np.prod(shape) <= 128)
-        shapes = [draw(short)] * op.arity
-    return [draw(arrays(dtype, shape, samples.accumulates(op))) for shape in shapes]
+    """Operands in any dtype of `op`, of the values that its reference decides."""
+    dtype = draw(strategies.dtypes(op.name, x64=True))
+    # Complex infinities and NaN have tests of their own.
+    xs = draw(strategies.operands(op.name, dtype=dtype, finite=dtype.kind == "c"))
+    for x in xs if samples.accumulates(op) else ():
+        x[~samples.is_tame(x)] = 1
+    return list(xs)
 
 
 def python(code, **environment):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import jaxops
 from jaxops import CompareStatus, dtypes, isclose, precision_compare
 from jaxops.ops.record import OPS
+from jaxops.testing import strategies
 from jaxops.verify import samples
-from tests import support
 from tests.support import assert_right
 
 tolerances = st.sampled_from([0, 1e-8, 1e-5, 1e-3, 0.1, 0.3, 1, 2, 1000])
@@ -19,7 +19,7 @@ tolerances = st.sampled_from([0, 1e-8, 1e-5, 1e-3, 0.1, 0.3, 1, 2, 1000])
 @settings(max_examples=100)
 @given(data=st.data(), rtol=tolerances, atol=tolerances, equal_nan=st.booleans())
 def test_any_tolerance(dtype, data, rtol, atol, equal_nan):
-    a, b = data.draw(support.arrays(dtype, (12, 1))), data.draw(support.arrays(dtype, (12,)))
+    a, b = (data.draw(strategies.arrays(dtype, n)) for n in ((12, 1), 12))
     if dtype in ("float32", "float64"):  # NumPy rounds a subnormal tolerance, and we do not
         b = np.where(abs(b) < np.finfo(dtype).tiny * 2**60, 0, b) if rtol % 1 else b
     if dtype in ("int64", "uint64"):

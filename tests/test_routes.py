@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import jaxops
 from jaxops import Engine, UnsupportedError, capabilities, dtypes, route, target
+from jaxops.testing import each_soc, strategies
 from tests import support
 from tests.support import NEW, SOCS, each_op
 
@@ -29,7 +30,7 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("soc", SOCS)
+@each_soc()
 def test_engines(soc):
     compared = "float16 bfloat16 float32" if soc in NEW else ""
     for op, (core, added, cpu) in (EXPECTED | {"precision_compare": ("", "", compared)}).items():
@@ -67,7 +68,7 @@ def test_undocumented_routes():
 @settings(max_examples=settings().max_examples // 2)  # most of them trace
 @given(data=st.data(), soc=st.sampled_from(SOCS))
 def test_a_call_does_as_its_route_says(op, data, soc):
-    dtype = jnp.dtype(data.draw(st.sampled_from(op.takes)))
+    dtype = data.draw(strategies.dtypes(op.name, x64=True))
     xs = [jax.ShapeDtypeStruct((4, 4), dtype)] * op.arity
     with jax.enable_x64(True), target(soc):
         if route(op.function, dtype).engine is Engine.REFUSED:

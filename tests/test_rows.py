@@ -5,6 +5,7 @@ import pytest
 from jaxops import capabilities, dtypes, route
 from jaxops.ops.record import OPS
 from jaxops.policy import tables
+from jaxops.testing import each_soc
 from tests.support import SOCS
 
 # op, dtype, chip, engine, stage, the dtype that is computed in
@@ -68,7 +69,7 @@ def test_route(line):
     assert [found.engine, found.stage, found.compute_dtype or "-"] == expected
 
 
-@pytest.mark.parametrize("soc", SOCS)
+@each_soc()
 def test_every_op_has_a_row_on_every_chip(soc):
     rows = tables.load(soc).rows
     assert set(OPS) <= set(rows)

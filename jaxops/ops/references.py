@@ -23,7 +23,9 @@ def isclose(
         scale = np.where(np.abs(b) > 1e30, 0.25, 1)
         a, b = (z.real * scale + 1j * (z.imag * scale) for z in (a, b))
     if a.dtype.kind not in "biu" and a.dtype.itemsize >= 4:
-        return np.isclose(a, b, float(rtol), float(atol), equal_nan)
+        # Where its tolerance overflows, NumPy takes an infinity for close to a finite number.
+        alike = np.isfinite(a) == np.isfinite(b)
+        return np.isclose(a, b, float(rtol), float(atol), equal_nan) & alike
 
     def close(x: Any, y: Any) -> bool:
         if not (math.isfinite(x) and math.isfinite(y)):
