@@ -3,8 +3,8 @@
 import typer
 
 from jaxops.cli.check import check
-from jaxops.cli.explain import explain
 from jaxops.cli.compare import compare
+from jaxops.cli.explain import explain
 from jaxops.cli.table import table
 
 app = typer.Typer(
