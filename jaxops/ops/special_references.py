@@ -88,7 +88,9 @@ def power_condition(x: np.ndarray, y: np.ndarray) -> Any:
     """A complex power is `exp(y log x)`, which magnifies the rounding of that product."""
     if x.dtype.kind != "c":
         return 0.0
-    return np.where(x == 0, 0, abs(np.power(x, y)) * (1 + abs(y * np.log(x))))
+    gain = 1 + abs(y * np.log(x))
+    # Once the product's rounding reaches a whole unit, not even the result's size is known.
+    return np.where(x == 0, 0, np.where(gain < 2.0**50, abs(np.power(x, y)) * gain, np.inf))
 
 
 def power(x: np.ndarray, y: np.ndarray) -> np.ndarray:

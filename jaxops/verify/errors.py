@@ -50,6 +50,9 @@ def errors(
                 exact = partial(op.exact, mpmath.mp, **keywords, **kwargs)
                 expected, residue = _refined(exact, np.broadcast_arrays(*args), expected, scale)
             error = ulps(actual, expected, residue, scale)
+            if op.elementwise and actual.dtype.kind == "c":
+                # A bound in last places of a number beyond the dtype's range promises nothing.
+                error = np.where(scale > float(jnp.finfo(actual.dtype).max), 0, error)
         if op.flushes and op.elementwise:
             for x in (*operands, expected.astype(actual.dtype)):
                 error = np.where(_subnormal(x), 0, error)
