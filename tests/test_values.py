@@ -119,7 +119,8 @@ def test_promotion_is_that_of_jax_numpy(op):
                     expected = jax.eval_shape(theirs, *xs)
                 found = jax.eval_shape(op.sample, *xs)
                 assert (found.shape, found.dtype) == (expected.shape, expected.dtype), xs
-                assert found.weak_type == expected.weak_type or found.dtype == bool, xs
+                lost = op.name == "floor_divide" and jax.__version_info__ < (0, 9)  # by JAX
+                assert found.weak_type == expected.weak_type or found.dtype == bool or lost, xs
 
 
 def call_with(op, replace):

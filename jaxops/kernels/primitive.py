@@ -72,11 +72,14 @@ def elementwise(
     return bind
 
 
-def accelerated(name: str, plain: Kernel, quick: Kernel) -> Kernel:
+def accelerated(
+    name: str, plain: Kernel, quick: Kernel, stacked: Callable[..., Any] | None = None
+) -> Kernel:
     """`plain`, computed by `quick` where the program runs on one CPU device.
 
     Both give the same values, but only `plain` has to shard, batch and differentiate, or take
-    symbolic shapes. Keywords are static.
+    symbolic shapes. Keywords are static. To stay quick under `vmap`, a function of one array gives
+    `stacked`, which turns its keywords into those for a new first axis.
     """
     primitive = _primitive(name)
 
@@ -89,9 +92,11 @@ def accelerated(name: str, plain: Kernel, quick: Kernel) -> Kernel:
         _, tangent = jax.jvp(functools.partial(plain, **params), tuple(operands), dense)
         return primitive.bind(*operands, **params), tangent
 
-    def batch(_: Any, operands: Sequence[Array], axes: Any, **params: Any) -> tuple[Array, Any]:
+    def batch(_: Any, operands: Sequence[Array], axes: Any, /, **params: Any) -> tuple[Array, Any]:
         if all(axis is None for axis in axes):
             return primitive.bind(*operands, **params), None
+        if stacked:
+            return primitive.bind(jnp.moveaxis(operands[0], axes[0], 0), **stacked(**params)), 0
         return jax.vmap(functools.partial(plain, **params), tuple(axes))(*operands), 0
 
     def cpu(*operands: Array, **params: Any) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.interpreters import batching
 
 from jaxops.kernels.bits import cast
 from jaxops.kernels.primitive import Kernel, accelerated
@@ -19,16 +18,11 @@ LARGE = 2**14
 
 def along(name: str, plain: Kernel, quick: Kernel) -> Kernel:
     """`accelerated`, for a function of one array and `axes` that stays quick under `vmap`."""
-    bind: Any = accelerated(name, plain, quick)
 
-    def batch(_: Any, operands: Any, dims: Any, *, axes: Axes, **params: Any) -> tuple[Array, Any]:
-        if dims[0] is None:
-            return bind(*operands, axes=axes, **params), None
-        stacked = jnp.moveaxis(operands[0], dims[0], 0)
-        return bind(stacked, axes=tuple(axis + 1 for axis in axes), **params), 0
+    def stacked(axes: Axes, **params: Any) -> dict[str, Any]:
+        return {"axes": tuple(axis + 1 for axis in axes), **params}
 
-    batching.fancy_primitive_batchers[bind.__self__] = batch
-    return bind
+    return accelerated(name, plain, quick, stacked)
 
 
 def screened(name: str, careful: Kernel, hasty: Callable[..., tuple[Array, Array]]) -> Kernel:
