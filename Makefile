@@ -7,7 +7,7 @@ check: $(VENV)/.installed
 	$(VENV)/bin/python -m jaxops check
 
 test: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest -q -n 2
+	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,3 +1,4 @@
+import gc
 import itertools
 
 import jax
@@ -15,6 +16,12 @@ common = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_b
 settings.register_profile("quick", max_examples=20, derandomize=True, database=None, **common)
 settings.register_profile("long", max_examples=1000, derandomize=False, **common)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Tracing makes many objects, and each full collection would walk every module's as well."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ import jaxops
 from jaxops.ops.record import OPS
 from jaxops.verify import samples
 from jaxops.verify.errors import ulps
-from tests.support import each_op, ordinary_operands
+from tests.support import compile_together, each_op, ordinary_operands
 
 # The derivative by each operand, in closed form.
 SLOPES = {
@@ -137,7 +137,8 @@ def test_a_zero_base_or_weight_has_no_slope_by_the_other_operand():
 @each_op(lambda op: op.name in SLOPES and "complex64" in op.takes)
 def test_complex_derivatives(op):
     zs = ordinary_operands(op, (8,), "complex64")
-    slopes = jax.jit(jax.vmap(jax.grad(op.function, range(op.arity), holomorphic=True)))(*zs)
+    gradient = jax.vmap(jax.grad(op.function, range(op.arity), holomorphic=True))
+    slopes = compile_together(gradient, *zs)(*zs)
     exact = [SLOPES[op.name](*map(mp.mpc, point)) for point in np.stack(zs, 1).tolist()]
     np.testing.assert_allclose(np.transpose(slopes), np.array(exact, complex), rtol=1e-5)
 
@@ -152,13 +153,12 @@ def test_both_modes_and_second_order(op, x64):
     xs = ordinary_operands(op, (8,), "float64")
     every = tuple(range(op.arity))
 
-    @jax.jit
     @jax.vmap
     def derivatives(*xs):
         forward, reverse = jax.jacfwd(op.function, every), jax.grad(op.function, every)
         return forward(*xs), reverse(*xs), jax.hessian(op.function, every)(*xs)
 
-    forward, reverse, second = derivatives(*xs)
+    forward, reverse, second = compile_together(derivatives, *xs)(*xs)
     points, unit = np.stack(xs, axis=1).tolist(), np.eye(op.arity, dtype=int)
     for i in every:
         exact = [exact_partial(op, point, unit[i].tolist()) for point in points]

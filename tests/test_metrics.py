@@ -66,8 +66,8 @@ def by_definition(golden, actual, rtol, atol):
         "rmse": mp.sqrt(sum(d * d for d in gap) / n),
         "cosine": dot / norms[0] / norms[1] if all(norms) else math.nan if any(norms) else 1,
     }
-    for name, limit in (("one_thousandth_ratio", 1e-3), ("five_thousandths_ratio", 5e-3)):
-        exact[name] = (sum(r < limit for r in rel) + len(odd) - unmatched) / len(pairs)
+    for name, limit in (("one_thousandth_ratio", "0.001"), ("five_thousandths_ratio", "0.005")):
+        exact[name] = (sum(r < mp.mpf(limit) for r in rel) + len(odd) - unmatched) / len(pairs)
     return {name: float(value) for name, value in exact.items()}
 
 

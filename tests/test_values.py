@@ -119,8 +119,9 @@ def test_promotion_is_that_of_jax_numpy(op):
                     expected = jax.eval_shape(theirs, *xs)
                 found = jax.eval_shape(op.sample, *xs)
                 assert (found.shape, found.dtype) == (expected.shape, expected.dtype), xs
-                lost = op.name == "floor_divide" and jax.__version_info__ < (0, 9)  # by JAX
-                assert found.weak_type == expected.weak_type or found.dtype == bool or lost, xs
+                # Python scalars stay weak, even where JAX's own formula happens to lose that.
+                kept = found.weak_type and not any(hasattr(x, "dtype") for x in xs)
+                assert found.weak_type == expected.weak_type or found.dtype == bool or kept, xs
 
 
 def call_with(op, replace):

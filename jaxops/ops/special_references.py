@@ -90,14 +90,19 @@ def power_condition(x: np.ndarray, y: np.ndarray) -> Any:
         return 0.0
     gain = 1 + abs(y * np.log(x))
     # Once the product's rounding reaches a whole unit, not even the result's size is known.
-    return np.where(x == 0, 0, np.where(gain < 2.0**50, abs(np.power(x, y)) * gain, np.inf))
+    return np.where(x == 0, 0, np.where(gain < 2.0**50, abs(power(x, y)) * gain, np.inf))
 
 
 def power(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """NumPy's, which refuses a negative integer exponent where we truncate."""
-    if x.dtype.kind not in "biu":
-        return np.power(*map(np.array, np.broadcast_arrays(x, y)))
-    return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+    if x.dtype.kind in "biu":
+        return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
+    value = np.power(*map(np.array, np.broadcast_arrays(x, y)))
+    if x.dtype.kind != "c":
+        return value
+    # For a small whole exponent NumPy multiplies, and a step can overflow to NaN.
+    broken = np.isnan(value) & np.isfinite(x) & np.isfinite(y) & (x != 0)
+    return np.where(broken, np.exp(y * np.log(x)), value)
 
 
 def exact_ndtri(mp: Any, p: Any) -> Any:

@@ -160,9 +160,9 @@ def _refined(exact: Callable[..., Any], operands: Any, expected: Any, scale: Any
     ordinary = np.all([np.isfinite(x) & (x != 0) for x in operands], axis=0) & np.isfinite(expected)
     scale = np.broadcast_to(scale, expected.shape)
     for index in map(tuple, np.argwhere(ordinary)):
-        # Formulas in mpmath cancel about twice as many bits as their operands' exponents have.
+        # Formulas of several parts cancel about twice as many bits as the parts' exponents have.
         spread = max(abs(int(np.frexp(p[index])[1])) for p in parts)
-        with mp.workprec(250 + 2 * spread):
+        with mp.workprec(250 + 2 * spread if len(parts) > 1 else 160):
             value = exact(*(_signed(mp, x[index].item()) for x in operands))
             expected[index] = convert = _number(value, expected)
             if np.isfinite(convert):

@@ -56,14 +56,15 @@ def operands(op: Op, dtype: Any, count: int, seed: int = 0) -> list[np.ndarray]:
     """One flat array for each operand of `op`, with about `count` elements of each sort."""
     rng = np.random.default_rng(seed)
     special = special_values(dtype)
-    grid = [axis.ravel() for axis in np.meshgrid(*[special] * op.arity)]
-    kept = rng.permutation(grid[0].size)[: max(count, 500)]
+    pairings = special.size**op.arity  # 47 million for three complex operands, so not listed
+    kept = rng.choice(pairings, min(pairings, max(count, 500)), replace=False)
+    grid = np.unravel_index(kept, [special.size] * op.arity) if op.arity else ()
     shared = spread(dtype, count // 8, rng)  # equal operands, which chance would never give
     return [
         np.concatenate(
-            [axis[kept], shared, spread(dtype, count, rng), ordinary(interval, dtype, count, rng)]
+            [special[at], shared, spread(dtype, count, rng), ordinary(interval, dtype, count, rng)]
         )
-        for axis, interval in zip(grid, op.domain, strict=True)
+        for at, interval in zip(grid, op.domain, strict=True)
     ]
 
 
