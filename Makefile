@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: check test
+.PHONY: check test test-long
 
 check: $(VENV)/.installed
 	$(VENV)/bin/python -m jaxops check
 
 test: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal
+	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal -m "not long"
+
+test-long: $(VENV)/.installed
+	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal -m long
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

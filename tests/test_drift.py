@@ -99,6 +99,7 @@ def test_a_fault_is_found_under_grad():
     assert any(row.backward for row in report.rows)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [models.Transformer, models.ConvNet])
 def test_a_healthy_bfloat16_network_is_no_alarm(kind):
     sizes = {"depth": 1} if kind is models.Transformer else {}

@@ -161,6 +161,7 @@ def test_many_blocks_in_any_layout(layout):
     )
 
 
+@pytest.mark.long
 def test_more_than_2_to_the_31_elements():
     """Overlapping windows onto one short array, whose last element only the last window has."""
     side, rows = blocks.BLOCK, 2**31 // blocks.BLOCK + 1

@@ -7,6 +7,7 @@ import sys
 
 import jax
 import numpy as np
+import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -16,6 +17,7 @@ from jaxops.testing import assert_close
 from tests.support import ROOT
 
 
+@pytest.mark.long
 def test_two_processes():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

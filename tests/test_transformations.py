@@ -106,6 +106,7 @@ def test_donation(op):
     assert xs[0].is_deleted()
 
 
+@pytest.mark.long
 @each_op(lambda op: op.arity)
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
 def test_sharded_operands(op, axis_type):
@@ -147,6 +148,7 @@ def test_shard_map(op, x64):
             assert_right(op, shard, *others, actual=part)
 
 
+@pytest.mark.long
 @each_op(lambda op: op.elementwise or op.verdict)
 def test_no_full_size_temporary(op, x64):
     sets = jax.tree.map(lambda x: jax.ShapeDtypeStruct((2**24,), x.dtype), in_each_form(op, (1,)))

@@ -16,6 +16,8 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from jaxops.dtypes import is_wide
+
 Kernel = Callable[..., Array]
 
 _one_device = jax.make_user_context(False)
@@ -59,7 +61,7 @@ def elementwise(
 
     ad.primitive_jvps[primitive] = jvp
     mlir.register_lowering(primitive, _lowering(cpu), platform="cpu")
-    mlir.register_lowering(primitive, _lowering(elsewhere))
+    mlir.register_lowering(primitive, _lowering(elsewhere, widens=False))
     if arity == 1:
         batching.defvectorized(primitive)
     else:
@@ -133,12 +135,15 @@ def _merge(*operands: Array) -> Array:
     return functools.reduce(lax.bitwise_or, [lax.ne(x, x) for x in operands])
 
 
-def _lowering(kernel: Kernel) -> Any:
+def _lowering(kernel: Kernel, widens: bool = True) -> Any:
+    """Unless it `widens`, a kernel has x64 only for 64-bit data: JAX's own ops leak constants."""
+
     def rule(ctx: Any, *operands: Any, **params: Any) -> Any:
         alone = getattr(ctx.module_context.axis_context, "num_devices", None) == 1
+        x64 = widens or any(is_wide(x.dtype) for x in (*ctx.avals_in, *ctx.avals_out))
 
         def traced(*arrays: Array) -> Array:
-            with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"), _one_device(alone):
+            with jax.enable_x64(x64), jax.numpy_dtype_promotion("standard"), _one_device(alone):
                 return kernel(*arrays, **params)
 
         return mlir.lower_fun(traced, multiple_results=False)(ctx, *operands)

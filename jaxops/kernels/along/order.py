@@ -91,19 +91,23 @@ def top_k(x: Array, k: int, axis: int, smallest: bool) -> tuple[Array, Array]:
     if wide.dtype == jnp.float32:  # XLA's one quick form. It orders floats by their bits
         keys = decode(keys, jnp.float32)
     index = jnp.moveaxis(lax.top_k(jnp.moveaxis(keys, axis, -1), k)[1], -1, axis)
+    if jax.typeof(wide).sharding.spec[axis]:  # the winners may lie on any shard
+        wide = jax.sharding.reshard(wide, jax.typeof(index).sharding)
     return cast(_take(wide, index, axis), x.dtype), index
 
 
 def searchsorted(a: Array, v: Array, side: str, method: str) -> Array:
     a, v = lax.stop_gradient((a, v))
-    if jax.export.is_symbolic_dim(a.size):  # a binary search must know its depth
-        method = "sort"
-    if not jnp.iscomplexobj(a):
-        return jnp.searchsorted(rank(a), rank(v), side, method=method)
-    # Three keys make no one integer, but the number of each run of equal values does.
-    both = jnp.concatenate([a, v.ravel()])
-    order = argsort(both, 0, descending=False)
-    changes = jnp.stack([key != jnp.roll(key, 1) for key in ranks(both[order])]).any(0)
-    runs = jnp.zeros_like(order).at[order].set(jnp.cumsum(changes, dtype=order.dtype))
-    known, sought = runs[: a.size], runs[a.size :].reshape(v.shape)
-    return jnp.searchsorted(known, sought, side, method=method)
+    # A binary search needs one key for each value, and must know its depth.
+    if jnp.iscomplexobj(a) or jax.export.is_symbolic_dim(a.size):
+        return _merged(a, v.ravel(), side).reshape(v.shape)
+    return jnp.searchsorted(rank(a), rank(v), side, method=method)
+
+
+def _merged(a: Array, v: Array, side: str) -> Array:
+    """How many of `a` come before each of `v` when both are sorted together."""
+    step = 1 if side == "right" else -1  # among equals, the array that is joined first stays first
+    order = argsort(jnp.concatenate([a, v][::step]), 0, descending=False)
+    of_a = jnp.concatenate([jnp.ones_like(a, jnp.int32), jnp.zeros_like(v, jnp.int32)][::step])
+    counts = of_a.at[order].set(jnp.cumsum(of_a[order], dtype=jnp.int32))
+    return counts[a.size :] if side == "right" else counts[: v.size]
