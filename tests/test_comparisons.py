@@ -1,6 +1,7 @@
 """The edges of comparisons, extrema, logic and the checks of whole arrays."""
 
 import itertools
+import operator
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +33,19 @@ def test_subnormals_count_beside_a_constant(dtype, x64):
 
         for (name, order), result in zip(calls, jax.jit(run)(x), strict=True):
             assert_right(OPS[name], *(x, np.full_like(x, c))[::order], actual=result)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+def test_subnormals_count_when_relations_to_zero_are_joined(dtype, x64):
+    x = samples.special_values(dtype)
+    joins = (operator.and_, operator.or_, operator.xor)
+    calls = list(itertools.product(joins, itertools.combinations(RELATIONS, 2)))
+
+    def run(library, x):
+        return [join(*(getattr(library, name)(x, 0) for name in pair)) for join, pair in calls]
+
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(jax.jit(run, static_argnums=0)(jaxops, x), run(np, x))
 
 
 @pytest.mark.parametrize("types", [("int32", "uint32"), ("uint64", "int8"), ("uint8", "int16")])

@@ -7,7 +7,15 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.kernels.bits import FLUSHED, flip_sign, from_bits, is_zero, magnitude_bits, to_bits
+from jaxops.kernels.bits import (
+    FLUSHED,
+    flip_sign,
+    from_bits,
+    is_zero,
+    magnitude_bits,
+    to_bits,
+    widen,
+)
 from jaxops.kernels.primitive import elementwise
 from jaxops.kernels.subnormals import nonzero
 
@@ -28,19 +36,29 @@ def compare(relation: Relation, x: Array, y: Array) -> Array:
         return _compare_integers(relation, x, y)
     if x.dtype not in FLUSHED:
         return relation(x, y)
-    zeros, holds = is_zero(from_bits(to_bits(x) | to_bits(y), x.dtype)), relation(_key(x), _key(y))
-    holds = holds & ~zeros if relation is operator.lt else holds | zeros
-    return holds & ~(jnp.isnan(x) | jnp.isnan(y))
+    if relation is operator.eq:
+        a, b = to_bits(x), to_bits(y)
+        holds = (a == b) | is_zero(from_bits(a | b, x.dtype))
+    else:
+        holds = _below(x, y) if relation is operator.lt else ~_below(y, x)
+    return holds & (x == x) & (y == y)
 
 
 equal, less, less_equal = (partial(compare, r) for r in (operator.eq, operator.lt, operator.le))
 
 
-def _key(x: Array) -> Array:
-    """An integer in the order of the numbers, with -0 below +0.
+def _below(x: Array, y: Array) -> Array:
+    """`x < y` for numbers: `y` is positive and the greater, or `-x` is.
 
-    Were both zeros to share a key, LLVM could turn `_key(x) == 0` back into `x == 0`.
+    Negating the floats, not their bits, stops LLVM from joining two relations into `x == 0`.
     """
+    if x.dtype == jnp.bfloat16:
+        x, y = widen(x, jnp.float32), widen(y, jnp.float32)
+    return (jnp.maximum(to_bits(x), 0) < to_bits(y)) | (jnp.maximum(to_bits(-y), 0) < to_bits(-x))
+
+
+def _key(x: Array) -> Array:
+    """An integer in the order of the numbers, with -0 below +0."""
     bits = to_bits(x)
     info = jnp.iinfo(bits.dtype)
     return bits ^ (bits >> info.bits - 1 & info.max)
