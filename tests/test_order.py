@@ -65,6 +65,15 @@ def test_top_k_takes_any_nan_for_the_greatest_and_the_zeros_for_equal():
     assert jaxops.top_k(x, 5, mode="smallest")[1].tolist() == [4, 0, 3, 1, 2]
 
 
+@pytest.mark.parametrize("planted", [[], [-np.nan], [-0.0, 0.0, 1e-42], [np.inf, -np.inf, 2, 2]])
+def test_top_k_of_a_large_array(planted):
+    x = -np.random.default_rng(0).integers(1, 999, (2**13, 2)).astype(np.float32)
+    x[100 : 100 + len(planted), 1] = planted
+    expected = np.argsort(np.where(np.isnan(x), -np.inf, -x), axis=0, kind="stable")[:20]
+    np.testing.assert_array_equal(jaxops.top_k(x, 20, axis=0)[1], expected)
+    np.testing.assert_array_equal(jax.vmap(lambda x: jaxops.top_k(x, 20)[1], 1, 1)(x), expected)
+
+
 @pytest.mark.parametrize("method", ["scan", "scan_unrolled", "sort", "compare_all"])
 def test_searchsorted_with_a_sorter(method):
     a, v = awkward(50), awkward(20)

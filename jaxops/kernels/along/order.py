@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.kernels.along.forms import LARGE, Axes, along, positions, widened
+from jaxops.kernels.along.forms import LARGE, Axes, along, positions, screened, widened
 from jaxops.kernels.along.keys import decode, encode, rank, ranks
 from jaxops.kernels.along.network import sorted_keys
 from jaxops.kernels.bits import cast, to_bits
@@ -84,13 +84,30 @@ def sort(x: Array, axis: int, descending: bool) -> Array:
     return cast(_sort(widened(x), axis, descending), x.dtype)
 
 
+def _leading(keys: Array, k: int, axis: int) -> list[Array]:
+    """XLA's one quick form is for float32, which it orders by the bits."""
+    return [jnp.moveaxis(part, -1, axis) for part in lax.top_k(jnp.moveaxis(keys, axis, -1), k)]
+
+
+def _top_by_keys(x: Array, *, axes: Axes, k: int, smallest: bool) -> Array:
+    keys = ~rank(x) if smallest else rank(x)
+    return _leading(decode(keys, x.dtype) if x.dtype == jnp.float32 else keys, k, axes[0])[1]
+
+
+def _top_by_bits(x: Array, *, axes: Axes, k: int) -> tuple[Array, Array]:
+    """The bits misplace only a NaN with its sign set, and tell the two zeros apart."""
+    values, index = _leading(x, k, axes[0])
+    return index, (values != 0).all() & ~jnp.isnan(x.sum())
+
+
+_greatest_floats = screened("top_k", partial(_top_by_keys, smallest=False), _top_by_bits)
+
+
 def top_k(x: Array, k: int, axis: int, smallest: bool) -> tuple[Array, Array]:
     wide = widened(x)
-    keys = rank(lax.stop_gradient(wide))
-    keys = ~keys if smallest else keys
-    if wide.dtype == jnp.float32:  # XLA's one quick form. It orders floats by their bits
-        keys = decode(keys, jnp.float32)
-    index = jnp.moveaxis(lax.top_k(jnp.moveaxis(keys, axis, -1), k)[1], -1, axis)
+    quick = wide.dtype == jnp.float32 and not smallest
+    find = _greatest_floats if quick else partial(_top_by_keys, smallest=smallest)
+    index = find(lax.stop_gradient(wide), axes=(axis,), k=k)
     if jax.typeof(wide).sharding.spec[axis]:  # the winners may lie on any shard
         wide = jax.sharding.reshard(wide, jax.typeof(index).sharding)
     return cast(_take(wide, index, axis), x.dtype), index
