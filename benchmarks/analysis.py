@@ -1,9 +1,11 @@
 """What `explain` and `drift` cost: `python -m benchmarks.analysis [explain] [memory] [drift]`."""
 
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -38,8 +40,10 @@ def explain() -> None:
     x = jax.ShapeDtypeStruct((8,), jnp.float32)
     jaxops.explain(chain(1), "A2")(x)
     for length in (10_000, 20_000, 40_000):
-        _, tracing = seconds(jax.make_jaxpr(chain(length)), x)
-        _, whole = seconds(jaxops.explain(chain(length), "A2"), x)
+        tracing, whole = (
+            statistics.median(seconds(tracer(chain(length)), x)[1] for _ in range(5))
+            for tracer in (jax.make_jaxpr, partial(jaxops.explain, soc="A2"))
+        )
         print(f"{length:,} equations: make_jaxpr {tracing:.2f} s, explain {whole:.2f} s of CPU")
 
 

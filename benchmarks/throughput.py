@@ -1,5 +1,6 @@
 """Time and error of each op beside its peers: `python -m benchmarks.throughput [OP ...]`."""
 
+import math
 from typing import Annotated, Any
 
 import jax
@@ -18,9 +19,11 @@ from jaxops.verify.errors import accepts, errors
 def data(op: Op, dtype: str, size: int) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     flat = [samples.ordinary(interval, dtype, size, rng) for interval in op.domain]
-    if accepts(op, [x[:8] for x in flat]):
+    if op.name in ("precision_compare", "array_equal"):  # or a peer stops at the first element
+        return [flat[0], flat[0].copy()]
+    if op.name not in ("tril", "triu") and accepts(op, [x[:8] for x in flat]):
         return flat
-    return [x.reshape(1 << size.bit_length() // 2, -1) for x in flat]  # the op needs a matrix
+    return [x.reshape(math.gcd(size, 1 << size.bit_length() // 2), -1) for x in flat]
 
 
 def worst_errors(op: Op, dtype: str) -> dict[str, float]:
