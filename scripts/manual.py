@@ -121,6 +121,15 @@ def duel(section: str) -> str:
     return table(["", "jaxops", "JAX", "x JAX"], rows)
 
 
+def compare() -> str:
+    rows = (
+        (name, *map(_figure, ms.values()), f"{_ratio(ms, 'numpy', 'torch'):.1f}")
+        for name, row in RESULTS["compare"].items()
+        for ms in [row["ms"]]
+    )
+    return table(["ms", "jaxops", "on NumPy arrays", "NumPy", "PyTorch", "x fastest peer"], rows)
+
+
 def overheads() -> str:
     rows = ((op, *(f"{r:.2f}" for r in ratios.values())) for op, ratios in RESULTS["eager"].items())
     seconds, op, dtype = max(
@@ -134,7 +143,7 @@ def overheads() -> str:
 
 
 PARTS: dict[str, Callable[..., str]] = {
-    f.__name__: f for f in (ops, sweeps, machine, throughput, means, duel, overheads)
+    f.__name__: f for f in (ops, sweeps, machine, throughput, means, duel, compare, overheads)
 }
 
 
