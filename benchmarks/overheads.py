@@ -16,6 +16,7 @@ from benchmarks.throughput import data
 from benchmarks.timing import race, save
 from jaxops import dtypes
 from jaxops.ops.record import OPS, Op
+from jaxops.verify.errors import arguments
 
 FIRST = ("tan", "ceil", "isclose", "precision_compare", "ones_like")
 
@@ -38,8 +39,9 @@ def first_call(op: Op) -> dict[str, float]:
     for dtype in (d for d in dtypes.FLOATS + dtypes.COMPLEX if d in op.takes):
         with jax.enable_x64(dtypes.is_wide(dtype)):
             xs = [jnp.asarray(x) for x in data(op, dtype, 1000)]
+            args, kwargs = arguments(op.examples[0], *xs)
             start = time.perf_counter()
-            jax.block_until_ready(op.sample(*xs))
+            jax.block_until_ready(op.function(*args, **kwargs))
             seconds[dtype] = time.perf_counter() - start
     return seconds
 

@@ -57,13 +57,6 @@ def _below(x: Array, y: Array) -> Array:
     return (jnp.maximum(to_bits(x), 0) < to_bits(y)) | (jnp.maximum(to_bits(-y), 0) < to_bits(-x))
 
 
-def _key(x: Array) -> Array:
-    """An integer in the order of the numbers, with -0 below +0."""
-    bits = to_bits(x)
-    info = jnp.iinfo(bits.dtype)
-    return bits ^ (bits >> info.bits - 1 & info.max)
-
-
 def _compare_integers(relation: Relation, x: Array, y: Array) -> Array:
     """Promotion could wrap one. Between numbers of one sign, the unsigned order is right."""
     unsigned = jnp.dtype(f"uint{8 * max(x.dtype.itemsize, y.dtype.itemsize)}")
@@ -77,8 +70,10 @@ def _extreme(beats: Relation, x: Array, y: Array) -> Array:
         holds = less_equal(y, x) if beats is operator.gt else less_equal(x, y)
         return jnp.where(holds | jnp.isnan(x), x, y)
     a, b = to_bits(x), to_bits(y)
-    wins = beats(_key(x), _key(y))
-    return from_bits(jnp.where((wins & ~jnp.isnan(y)) | jnp.isnan(x), a, b), x.dtype)
+    low, high = jnp.minimum(a, b), jnp.maximum(a, b)
+    # The bits are in the order of the numbers, unless both are negative.
+    best = jnp.where(high < 0, *((low, high) if beats is operator.gt else (high, low)))
+    return from_bits(jnp.where(jnp.isnan(x), a, jnp.where(jnp.isnan(y), b, best)), x.dtype)
 
 
 def _shares(result: Array, x: Array, y: Array) -> tuple[Array, Array]:

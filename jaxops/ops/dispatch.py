@@ -115,8 +115,12 @@ def dispatcher(
 
 def _rank(arguments: Any) -> int:
     """The highest rank among them. The `ndim` of a class, such as a dtype, is no number."""
-    ranks = [getattr(x, "ndim", 0) for x in arguments]
-    return max([0, *(rank for rank in ranks if type(rank) is int)])
+    highest = 0
+    for x in arguments:  # quicker than `max`, which counts in an eager call
+        rank = getattr(x, "ndim", 0)
+        if type(rank) is int and rank > highest:
+            highest = rank
+    return highest
 
 
 def _at_full_width(call: Callable[[], Any]) -> Any:
