@@ -8,10 +8,12 @@ CEILING = 100  # greater errors are drawn here
 
 
 def main() -> None:
+    names = CORE + SPECIAL
+    rows = -(-len(names) // 3)
     figure, panels = plt.subplots(
-        8, 4, figsize=(10, 13), sharex=True, sharey=True, layout="constrained"
+        rows, 3, figsize=(10, 1.4 * rows), sharex=True, sharey=True, layout="constrained"
     )
-    for axes, name in zip(panels.flat, CORE + SPECIAL, strict=True):
+    for axes, name in zip(panels.flat, names, strict=False):
         for dtype in ("float32", "float64"):
             row = RESULTS["2^20"][f"{name} {dtype}"]
             for i, (rival, label) in enumerate(RIVALS.items()):
