@@ -24,8 +24,8 @@ def _floats(text: str) -> tuple[float, ...]:
 
 
 def floats(values: list[float], indent: str = "") -> str:
-    lines = [" ".join(v.hex() for v in values[i : i + 3]) for i in range(0, len(values), 3)]
-    if len(lines) == 1:
+    lines = [" ".join(v.hex() for v in values[i : i + 4]) for i in range(0, len(values), 4)]
+    if len(values) < 4:
         return f'_floats("{lines[0]}")'
     return '_floats("""' + "".join(f"\n{indent}    {line}" for line in lines) + f'\n{indent}""")'
 

@@ -11,8 +11,7 @@ def _floats(text: str) -> tuple[float, ...]:
 
 HALF_PI = _floats("0x1.921fb54442d18p+0 0x1.1a62633145c07p-54")
 HALF_PI_SPLIT = _floats("""
-    0x1.921fb54400000p+0 0x1.0b4611a600000p-34 0x1.3198a2e000000p-69
-    0x1.b839a252049c1p-104
+    0x1.921fb54400000p+0 0x1.0b4611a600000p-34 0x1.3198a2e000000p-69 0x1.b839a252049c1p-104
 """)
 LOG2_E = _floats("0x1.71547652b82fep+0 0x1.777d0ffda0d24p-56")
 LOG10_E = _floats("0x1.bcb7b1526e50ep-2 0x1.95355baaafad3p-57")
@@ -30,31 +29,17 @@ TURN_WINDOWS = (
 )
 # 2**-52/(2*pi) for float64, in 64-bit words
 TURN_WORDS = (
-    0x000000000000028B,
-    0xE60DB9391054A7F0,
-    0x9D5F47D4D377036D,
-    0x8A5664F10E4107F9,
-    0x458EAF7AEF1586DC,
-    0x91B8E909374B8019,
-    0x24BBA827464873F8,
-    0x77AC72C4A69CFBA2,
-    0x08D7D4BAED1213A6,
-    0x71C09AD17DF904E6,
-    0x4758E60D4CE7D272,
-    0x117E2EF7E4A0EC7F,
-    0xE25FFF7816603FBC,
-    0xBC462D6829B47DB4,
-    0xD9FB3C9F2C26DD3D,
-    0x18FD9A797FA8B5D4,
-    0x9EEB1FAF97C5ECF4,
-    0x1CE7DE294A4BA9AF,
-    0xED7EC47E35742158,
+    0x000000000000028B, 0xE60DB9391054A7F0, 0x9D5F47D4D377036D, 0x8A5664F10E4107F9,
+    0x458EAF7AEF1586DC, 0x91B8E909374B8019, 0x24BBA827464873F8, 0x77AC72C4A69CFBA2,
+    0x08D7D4BAED1213A6, 0x71C09AD17DF904E6, 0x4758E60D4CE7D272, 0x117E2EF7E4A0EC7F,
+    0xE25FFF7816603FBC, 0xBC462D6829B47DB4, 0xD9FB3C9F2C26DD3D, 0x18FD9A797FA8B5D4,
+    0x9EEB1FAF97C5ECF4, 0x1CE7DE294A4BA9AF, 0xED7EC47E35742158,
 )
 
 # sin(pi*r) / r in r**2 on [0, 0.253]; error 2**-35.4
 SINPI_SINGLE = _floats("""
-    0x1.921fb5441b78ep+1 -0x1.4abbce4de1f34p+2 0x1.466bbf6c6a29cp+1
-    -0x1.32d101970c78ep-1 0x1.500d6ce5b6755p-4 -0x1.cbee33a4c5358p-8
+    0x1.921fb5441b78ep+1 -0x1.4abbce4de1f34p+2 0x1.466bbf6c6a29cp+1 -0x1.32d101970c78ep-1
+    0x1.500d6ce5b6755p-4 -0x1.cbee33a4c5358p-8
 """)
 
 # tan(pi*r/2) / r in r**2 on [0, 0.253]; error 2**-35.3
@@ -65,245 +50,223 @@ TAN_SINGLE = (
 
 # (sin(r) - r) / r**3 in r**2 on [0, 0.6169]; error 2**-57.1
 SIN_DOUBLE = _floats("""
-    -0x1.5555555555555p-3 0x1.111111111110bp-7 -0x1.a01a01a018a6dp-13
-    0x1.71de3a533094fp-19 -0x1.ae64528d89c87p-26 0x1.61208c4ea0a31p-33
-    -0x1.aaa24a4782e2ep-41
+    -0x1.5555555555555p-3 0x1.111111111110bp-7 -0x1.a01a01a018a6dp-13 0x1.71de3a533094fp-19
+    -0x1.ae64528d89c87p-26 0x1.61208c4ea0a31p-33 -0x1.aaa24a4782e2ep-41
 """)
 
 # (cos(r) - 1 + r**2/2) / r**4 in r**2 on [0, 0.6169]; error 2**-59.7
 COS_DOUBLE = _floats("""
-    0x1.555555555554bp-5 -0x1.6c16c16c14f92p-10 0x1.a01a019c84576p-16
-    -0x1.27e4f7eaca1cbp-22 0x1.1ee9d7b855326p-29 -0x1.8fa49bba4b178p-37
+    0x1.555555555554bp-5 -0x1.6c16c16c14f92p-10 0x1.a01a019c84576p-16 -0x1.27e4f7eaca1cbp-22
+    0x1.1ee9d7b855326p-29 -0x1.8fa49bba4b178p-37
 """)
 
 # asin(r) / r in r**2 on [0, 0.25]; error 2**-31.9
 ASIN_SINGLE = _floats("""
-    0x1.0000000118000p+0 0x1.55554848aa0d8p-3 0x1.333988e14f339p-4
-    0x1.6c91bb07671d6p-5 0x1.0554e04257b3ep-5 0x1.cf5229086a59bp-7
-    0x1.365bf7b463d0dp-5
+    0x1.0000000118000p+0 0x1.55554848aa0d8p-3 0x1.333988e14f339p-4 0x1.6c91bb07671d6p-5
+    0x1.0554e04257b3ep-5 0x1.cf5229086a59bp-7 0x1.365bf7b463d0dp-5
 """)
 
 # (asin(r) - r) / r**3 in r**2 on [0, 0.25]; error 2**-58.9
 ASIN_DOUBLE = _floats("""
-    0x1.5555555555577p-3 0x1.333333332e0fep-4 0x1.6db6db72144c8p-5
-    0x1.f1c71a9459410p-6 0x1.6e8bdeef15825p-6 0x1.1c49ef6d874c6p-6
-    0x1.ca1fa1e7f4721p-7 0x1.7584eee4c1d43p-7 0x1.613fb54239531p-7
-    0x1.e5c8b77917ba6p-9 0x1.63a94fccae263p-6 -0x1.580ebf3772b98p-6
+    0x1.5555555555577p-3 0x1.333333332e0fep-4 0x1.6db6db72144c8p-5 0x1.f1c71a9459410p-6
+    0x1.6e8bdeef15825p-6 0x1.1c49ef6d874c6p-6 0x1.ca1fa1e7f4721p-7 0x1.7584eee4c1d43p-7
+    0x1.613fb54239531p-7 0x1.e5c8b77917ba6p-9 0x1.63a94fccae263p-6 -0x1.580ebf3772b98p-6
     0x1.0b4be06fc3097p-5
 """)
 
 # atan(r) / r in r**2 on [0, 1]; error 2**-34.0
 ATAN_SINGLE = _floats("""
-    0x1.ffffffff7eaafp-1 -0x1.555554268bb67p-2 0x1.9999238d1523bp-3
-    -0x1.2489326e00b16p-3 0x1.c661115541e3ap-4 -0x1.6fd4a6c6d2cb5p-4
-    0x1.28c8eff549a92p-4 -0x1.bca7dbd74ae9bp-5 0x1.183f2ad8fb7c1p-5
-    -0x1.07f9f2179886bp-6 0x1.3dea501fb8002p-8 -0x1.670900d5e6e0ap-11
+    0x1.ffffffff7eaafp-1 -0x1.555554268bb67p-2 0x1.9999238d1523bp-3 -0x1.2489326e00b16p-3
+    0x1.c661115541e3ap-4 -0x1.6fd4a6c6d2cb5p-4 0x1.28c8eff549a92p-4 -0x1.bca7dbd74ae9bp-5
+    0x1.183f2ad8fb7c1p-5 -0x1.07f9f2179886bp-6 0x1.3dea501fb8002p-8 -0x1.670900d5e6e0ap-11
 """)
 
 # (atan(r) - r) / r**3 in r**2 on [0, 0.1716]; error 2**-57.2
 ATAN_DOUBLE = _floats("""
-    -0x1.555555555553dp-2 0x1.999999999578fp-3 -0x1.24924922a8b18p-3
-    0x1.c71c70e465980p-4 -0x1.745cf8afc1143p-4 0x1.3b11162ab2fdap-4
-    -0x1.10eb9834541b3p-4 0x1.df0d8871a44a3p-5 -0x1.9ccb07cd67035p-5
-    0x1.37c287ddad4b2p-5 -0x1.254157512189ep-6
+    -0x1.555555555553dp-2 0x1.999999999578fp-3 -0x1.24924922a8b18p-3 0x1.c71c70e465980p-4
+    -0x1.745cf8afc1143p-4 0x1.3b11162ab2fdap-4 -0x1.10eb9834541b3p-4 0x1.df0d8871a44a3p-5
+    -0x1.9ccb07cd67035p-5 0x1.37c287ddad4b2p-5 -0x1.254157512189ep-6
 """)
 
 # (2**r - 1) / r on [-0.5, 0.5]; error 2**-32.0
 EXP2_SINGLE = _floats("""
-    0x1.62e42fefd325cp-1 0x1.ebfbe04530c7fp-3 0x1.c6b08cb1743b0p-5
-    0x1.3b2a1c366fdd9p-7 0x1.5d88bda0f54e9p-10 0x1.443f61a3a0f70p-13
-    0x1.ffcbf3139bb6bp-17
+    0x1.62e42fefd325cp-1 0x1.ebfbe04530c7fp-3 0x1.c6b08cb1743b0p-5 0x1.3b2a1c366fdd9p-7
+    0x1.5d88bda0f54e9p-10 0x1.443f61a3a0f70p-13 0x1.ffcbf3139bb6bp-17
 """)
 
 # (expm1(r) - r) / r**2 on [-0.3466, 0.3466]; error 2**-59.9
 EXP_DOUBLE = _floats("""
-    0x1.0000000000000p-1 0x1.5555555555559p-3 0x1.555555555553fp-5
-    0x1.111111110f6dcp-7 0x1.6c16c16c1f05bp-10 0x1.a01a01afd2e59p-13
-    0x1.a01a017bcb8ddp-16 0x1.71ddf88150ba5p-19 0x1.27e53628ab177p-22
-    0x1.af5e704d4ded1p-26 0x1.1ee883e513aaap-29
+    0x1.0000000000000p-1 0x1.5555555555559p-3 0x1.555555555553fp-5 0x1.111111110f6dcp-7
+    0x1.6c16c16c1f05bp-10 0x1.a01a01afd2e59p-13 0x1.a01a017bcb8ddp-16 0x1.71ddf88150ba5p-19
+    0x1.27e53628ab177p-22 0x1.af5e704d4ded1p-26 0x1.1ee883e513aaap-29
 """)
 
 # tanh(r) / r in r**2 on [0, 82.81]; error 2**-34.5
 TANH_SINGLE = (
     _floats("""
-        0x1.ffffffffa6240p-1 0x1.20b14213753d5p-3 0x1.21ce36b1fd597p-8
-        0x1.61c7a89fa7c40p-15 0x1.db068ed3ed345p-24 0x1.4008774537072p-35
+        0x1.ffffffffa6240p-1 0x1.20b14213753d5p-3 0x1.21ce36b1fd597p-8 0x1.61c7a89fa7c40p-15
+        0x1.db068ed3ed345p-24 0x1.4008774537072p-35
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.e5adf657681e5p-2 0x1.de357d2937476p-6
-        0x1.0630e19bc1035p-11 0x1.5c3c5fea39ed5p-19 0x1.92aafc2a4f5eap-29
+        0x1.0000000000000p+0 0x1.e5adf657681e5p-2 0x1.de357d2937476p-6 0x1.0630e19bc1035p-11
+        0x1.5c3c5fea39ed5p-19 0x1.92aafc2a4f5eap-29
     """),
 )
 
 # log2(1 + f) / f on [-0.2929, 0.4143]; error 2**-33.2
 LOG2_SINGLE = _floats("""
-    0x1.71547652efe13p+0 -0x1.7154767bb4e35p-1 0x1.ec709bfed4719p-2
-    -0x1.715435e2b5e38p-2 0x1.2777337c69d22p-2 -0x1.ec8d77827ad66p-3
-    0x1.a615a3e7166f2p-3 -0x1.6eafd2e136283p-3 0x1.45a4674fb7eb2p-3
-    -0x1.4183ce11af75ep-3 0x1.3d1e4e3ecccdap-3 -0x1.618b497ec1590p-4
+    0x1.71547652efe13p+0 -0x1.7154767bb4e35p-1 0x1.ec709bfed4719p-2 -0x1.715435e2b5e38p-2
+    0x1.2777337c69d22p-2 -0x1.ec8d77827ad66p-3 0x1.a615a3e7166f2p-3 -0x1.6eafd2e136283p-3
+    0x1.45a4674fb7eb2p-3 -0x1.4183ce11af75ep-3 0x1.3d1e4e3ecccdap-3 -0x1.618b497ec1590p-4
 """)
 
 # log2(1 + f) / f on [-0.2929, 0.4143]; error 2**-41.1
 LOG2_FOR_POW = _floats("""
-    0x1.71547652b89dfp+0 -0x1.715476528d303p-1 0x1.ec709dbd24674p-2
-    -0x1.715476b47bdbdp-2 0x1.2776c940967b7p-2 -0x1.ec7061bb42390p-3
-    0x1.a6154673b2f01p-3 -0x1.715b928c71f9bp-3 0x1.488d081656f42p-3
-    -0x1.272b48713cf0cp-3 0x1.087c6dceab924p-3 -0x1.ea0250e367428p-4
+    0x1.71547652b89dfp+0 -0x1.715476528d303p-1 0x1.ec709dbd24674p-2 -0x1.715476b47bdbdp-2
+    0x1.2776c940967b7p-2 -0x1.ec7061bb42390p-3 0x1.a6154673b2f01p-3 -0x1.715b928c71f9bp-3
+    0x1.488d081656f42p-3 -0x1.272b48713cf0cp-3 0x1.087c6dceab924p-3 -0x1.ea0250e367428p-4
     0x1.02508d4c06435p-3 -0x1.f9ddf01cbfa9ep-4 0x1.02ad6fd31da04p-4
 """)
 
 # log1p(t) / t on [0, 1]; error 2**-33.0
 LOG1P_SINGLE = _floats("""
-    0x1.fffffffefc6cbp-1 -0x1.fffffda6b9073p-2 0x1.5554e129197e4p-2
-    -0x1.ffee3e3684a83p-3 0x1.98e3adcbc228dp-3 -0x1.50f4674680f54p-3
-    0x1.12f9a19ea7a00p-3 -0x1.9eb13c452eafcp-4 0x1.062c7795ec372p-4
-    -0x1.ee56efd40d64dp-6 0x1.298f205ed0b9dp-7 -0x1.4fb173110dccdp-10
+    0x1.fffffffefc6cbp-1 -0x1.fffffda6b9073p-2 0x1.5554e129197e4p-2 -0x1.ffee3e3684a83p-3
+    0x1.98e3adcbc228dp-3 -0x1.50f4674680f54p-3 0x1.12f9a19ea7a00p-3 -0x1.9eb13c452eafcp-4
+    0x1.062c7795ec372p-4 -0x1.ee56efd40d64dp-6 0x1.298f205ed0b9dp-7 -0x1.4fb173110dccdp-10
 """)
 
 # (2 atanh(r) - 2r) / r**3 in r**2 on [0, 0.02945]; error 2**-59.1
 LOG_DOUBLE = _floats("""
-    0x1.5555555555592p-1 0x1.999999997fe22p-2 0x1.24924941ecb8cp-2
-    0x1.c71c520bdee52p-3 0x1.74663e99f1985p-3 0x1.39a1bd97c077cp-3
-    0x1.2f05767228ef3p-3
+    0x1.5555555555592p-1 0x1.999999997fe22p-2 0x1.24924941ecb8cp-2 0x1.c71c520bdee52p-3
+    0x1.74663e99f1985p-3 0x1.39a1bd97c077cp-3 0x1.2f05767228ef3p-3
 """)
 
 # (2 atanh(r) - 2r - 2r**3/3) / r**5 in r**2 on [0, 0.02945]; error 2**-66.3
 LOG_PRECISE = _floats("""
-    0x1.9999999999996p-2 0x1.2492492493033p-2 0x1.c71c71c58091ap-3
-    0x1.745d183246032p-3 0x1.3b1362b7d092fp-3 0x1.1120b593ddce6p-3
-    0x1.de336b3231538p-4 0x1.eb1187e0dc533p-4
+    0x1.9999999999996p-2 0x1.2492492493033p-2 0x1.c71c71c58091ap-3 0x1.745d183246032p-3
+    0x1.3b1362b7d092fp-3 0x1.1120b593ddce6p-3 0x1.de336b3231538p-4 0x1.eb1187e0dc533p-4
 """)
 
 # erf(r) / r in r**2 on [0, 16]; error 2**-36.8
 ERF_SINGLE = (
     _floats("""
-        0x1.20dd75041f615p+0 0x1.9a504fce3f469p-3 0x1.dc1cbda41206cp-5
-        0x1.4537191b68b31p-8 0x1.0cfd669ac8638p-11 0x1.6d8e20f5b1ee3p-16
-        0x1.942856a48872fp-21 0x1.9cf623dc3fa03p-29
+        0x1.20dd75041f615p+0 0x1.9a504fce3f469p-3 0x1.dc1cbda41206cp-5 0x1.4537191b68b31p-8
+        0x1.0cfd669ac8638p-11 0x1.6d8e20f5b1ee3p-16 0x1.942856a48872fp-21 0x1.9cf623dc3fa03p-29
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.05930e0374660p-1 0x1.f2e751c784117p-4
-        0x1.2250b4ad851e2p-6 0x1.c1a6bb28e3a26p-10 0x1.d3c0717a02a12p-14
-        0x1.2f49eaa433de2p-18 0x1.3ad08dc6a54e4p-24
+        0x1.0000000000000p+0 0x1.05930e0374660p-1 0x1.f2e751c784117p-4 0x1.2250b4ad851e2p-6
+        0x1.c1a6bb28e3a26p-10 0x1.d3c0717a02a12p-14 0x1.2f49eaa433de2p-18 0x1.3ad08dc6a54e4p-24
     """),
 )
 
 # (erf(r) - r) / r in r**2 on [0, 0.7656]; error 2**-55.0
 ERF_DOUBLE = _floats("""
-    0x1.06eba8214db69p-3 -0x1.812746b0379e4p-2 0x1.ce2f21a042991p-4
-    -0x1.b82ce3127abaap-6 0x1.565bcd0bae902p-8 -0x1.c02db35e66677p-11
-    0x1.f9a30f2edc6a4p-14 -0x1.f4d00cff39430p-17 0x1.b9c055b02366bp-20
-    -0x1.5dca522e5d5b3p-23 0x1.e517c5c4f8612p-27 -0x1.dbd1fde849ca9p-31
+    0x1.06eba8214db69p-3 -0x1.812746b0379e4p-2 0x1.ce2f21a042991p-4 -0x1.b82ce3127abaap-6
+    0x1.565bcd0bae902p-8 -0x1.c02db35e66677p-11 0x1.f9a30f2edc6a4p-14 -0x1.f4d00cff39430p-17
+    0x1.b9c055b02366bp-20 -0x1.5dca522e5d5b3p-23 0x1.e517c5c4f8612p-27 -0x1.dbd1fde849ca9p-31
 """)
 
 # exp(x**2) erfc(x) on [0, 10.25]; error 2**-33.5
 ERFCX_SINGLE = (
     _floats("""
-        0x1.ffffffff4b5fcp-1 0x1.6f499f414181ap+0 0x1.0052dff0d24cbp+0
-        0x1.9c6fb3f3274a9p-2 0x1.7cb9eed71cb8fp-4 0x1.48d48bcb55337p-7
+        0x1.ffffffff4b5fcp-1 0x1.6f499f414181ap+0 0x1.0052dff0d24cbp+0 0x1.9c6fb3f3274a9p-2
+        0x1.7cb9eed71cb8fp-4 0x1.48d48bcb55337p-7
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.48138a0acb048p+1 0x1.725b3c227629cp+1
-        0x1.db5664ecfbac5p+0 0x1.7213c11c64363p-1 0x1.51685f7e3d336p-3
-        0x1.236b294856e9ep-6
+        0x1.0000000000000p+0 0x1.48138a0acb048p+1 0x1.725b3c227629cp+1 0x1.db5664ecfbac5p+0
+        0x1.7213c11c64363p-1 0x1.51685f7e3d336p-3 0x1.236b294856e9ep-6
     """),
 )
 
 # (1 + 2x) exp(x**2) erfc(x) - 9/8 on [0, 27.5]; error 2**-56.8
 ERFCX_DOUBLE = (
     _floats("""
-        -0x1.0000000000000p-3 0x1.bdd8755aaab2cp-2 0x1.128b3f9b91109p+0
-        0x1.1c2988a9c8313p+0 0x1.6ab7c84eb1dd2p-1 0x1.3eb5467edf622p-2
-        0x1.91119441ea9e6p-4 0x1.6a9c0f5d64839p-6 0x1.c92979f26ab1cp-9
-        0x1.71b0f9a623d87p-12 0x1.30a347e67278cp-16 0x1.9db4affdcdffap-24
+        -0x1.0000000000000p-3 0x1.bdd8755aaab2cp-2 0x1.128b3f9b91109p+0 0x1.1c2988a9c8313p+0
+        0x1.6ab7c84eb1dd2p-1 0x1.3eb5467edf622p-2 0x1.91119441ea9e6p-4 0x1.6a9c0f5d64839p-6
+        0x1.c92979f26ab1cp-9 0x1.71b0f9a623d87p-12 0x1.30a347e67278cp-16 0x1.9db4affdcdffap-24
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.beb1b694ae723p+1 0x1.6cd7fd5c3018ep+2
-        0x1.7104bdfe5c99fp+2 0x1.016971809480bp+2 0x1.04d04fa7ebf94p+1
-        0x1.890d49ee9ad4ep-1 0x1.ba6b695eb420dp-3 0x1.6e847ef85acd8p-5
-        0x1.acc67b79d7ebfp-8 0x1.4207c479a606fp-11 0x1.de3c567519194p-16
+        0x1.0000000000000p+0 0x1.beb1b694ae723p+1 0x1.6cd7fd5c3018ep+2 0x1.7104bdfe5c99fp+2
+        0x1.016971809480bp+2 0x1.04d04fa7ebf94p+1 0x1.890d49ee9ad4ep-1 0x1.ba6b695eb420dp-3
+        0x1.6e847ef85acd8p-5 0x1.acc67b79d7ebfp-8 0x1.4207c479a606fp-11 0x1.de3c567519194p-16
     """),
 )
 
 # ndtri(1/2 + q) / q in 0.180625 - q**2 on [0, 0.1806]; error 2**-31.7
 NDTRI_SINGLE = (
     _floats("""
-        0x1.b18d91e7d01e6p+1 0x1.1cbdf4a90dbd3p+6 0x1.a7804e2d5984fp+8
-        0x1.5cdf62c054dd2p+9 0x1.2fa504dc223c5p+7
+        0x1.b18d91e7d01e6p+1 0x1.1cbdf4a90dbd3p+6 0x1.a7804e2d5984fp+8 0x1.5cdf62c054dd2p+9
+        0x1.2fa504dc223c5p+7
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.8058e7914b69fp+4 0x1.5e54f1db01247p+7
-        0x1.9ad339a8ad101p+8 0x1.a3191c1a1c437p+7
+        0x1.0000000000000p+0 0x1.8058e7914b69fp+4 0x1.5e54f1db01247p+7 0x1.9ad339a8ad101p+8
+        0x1.a3191c1a1c437p+7
     """),
 )
 
 # ndtri(1/2 + q) / q in 0.180625 - q**2 on [0, 0.1806]; error 2**-54.3
 NDTRI_DOUBLE = (
     _floats("""
-        0x1.b18d91e9eef76p+1 0x1.3383f7e4c283dp+7 0x1.564a1b96a0fd1p+11
-        0x1.7c2e3268b5f91p+14 0x1.bbe9f38ec3ac0p+16 0x1.07e73e34e6769p+18
-        0x1.1d0a5cbe565ddp+18 0x1.accf7ec5eb1abp+16 0x1.8dd9d5b7f2801p+12
+        0x1.b18d91e9eef76p+1 0x1.3383f7e4c283dp+7 0x1.564a1b96a0fd1p+11 0x1.7c2e3268b5f91p+14
+        0x1.bbe9f38ec3ac0p+16 0x1.07e73e34e6769p+18 0x1.1d0a5cbe565ddp+18 0x1.accf7ec5eb1abp+16
+        0x1.8dd9d5b7f2801p+12
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.833308a5df004p+5 0x1.d1ebdfa06e03ep+9
-        0x1.1d251d77e5b59p+13 0x1.794274d8fa58dp+15 0x1.0946164ab96c0p+17
-        0x1.6ca73ef3ba638p+17 0x1.95e4bf97b57bep+16 0x1.cba961680ed87p+13
+        0x1.0000000000000p+0 0x1.833308a5df004p+5 0x1.d1ebdfa06e03ep+9 0x1.1d251d77e5b59p+13
+        0x1.794274d8fa58dp+15 0x1.0946164ab96c0p+17 0x1.6ca73ef3ba638p+17 0x1.95e4bf97b57bep+16
+        0x1.cba961680ed87p+13
     """),
 )
 
 # -ndtri(exp(-(r + 1.6)**2)) on [0, 8.6]; error 2**-34.1
 NDTRI_TAIL_SINGLE = (
     _floats("""
-        0x1.6c665fdee8622p+0 0x1.b32d0d0499af6p+1 0x1.46c8602c30272p+1
-        0x1.8b342e0576971p-1 0x1.77fb22ef084b7p-4 0x1.a34f574875857p-9
+        0x1.6c665fdee8622p+0 0x1.b32d0d0499af6p+1 0x1.46c8602c30272p+1 0x1.8b342e0576971p-1
+        0x1.77fb22ef084b7p-4 0x1.a34f574875857p-9
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.304fbf2482a58p+0 0x1.d0be0472116bbp-2
-        0x1.f63e95f7248e9p-5 0x1.287a2328addf0p-9
+        0x1.0000000000000p+0 0x1.304fbf2482a58p+0 0x1.d0be0472116bbp-2 0x1.f63e95f7248e9p-5
+        0x1.287a2328addf0p-9
     """),
 )
 
 # -ndtri(exp(-(r + 1.6)**2)) on [0, 25.7]; error 2**-54.6
 NDTRI_TAIL_DOUBLE = (
     _floats("""
-        0x1.6c665fde9526bp+0 0x1.3f1f26ba47c13p+2 0x1.be7409d1455cap+2
-        0x1.4ffc00d31d0b9p+2 0x1.30c0d9f56046dp+1 0x1.5d4057b017139p-1
-        0x1.fca0e199b347cp-4 0x1.c8e69881924e6p-7 0x1.db15d0ae6855dp-11
-        0x1.02116dce7dbefp-15 0x1.eef63982eae34p-22 0x1.24a6eb7b62aeap-29
+        0x1.6c665fde9526bp+0 0x1.3f1f26ba47c13p+2 0x1.be7409d1455cap+2 0x1.4ffc00d31d0b9p+2
+        0x1.30c0d9f56046dp+1 0x1.5d4057b017139p-1 0x1.fca0e199b347cp-4 0x1.c8e69881924e6p-7
+        0x1.db15d0ae6855dp-11 0x1.02116dce7dbefp-15 0x1.eef63982eae34p-22 0x1.24a6eb7b62aeap-29
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.26d0ce716d7a3p+1 0x1.1ca7984915c54p+1
-        0x1.2e103e5cfdfcfp+0 0x1.82b8ce4ae711bp-2 0x1.321d4c4558273p-4
-        0x1.24e9fee7b6448p-7 0x1.3e9e3de2f3a01p-11 0x1.645f6f2ed80bfp-16
-        0x1.5b67fd0757c2fp-22 0x1.9ddf36b96f029p-30
+        0x1.0000000000000p+0 0x1.26d0ce716d7a3p+1 0x1.1ca7984915c54p+1 0x1.2e103e5cfdfcfp+0
+        0x1.82b8ce4ae711bp-2 0x1.321d4c4558273p-4 0x1.24e9fee7b6448p-7 0x1.3e9e3de2f3a01p-11
+        0x1.645f6f2ed80bfp-16 0x1.5b67fd0757c2fp-22 0x1.9ddf36b96f029p-30
     """),
 )
 
 # lgamma(1 + t) / (t (t - 1)) on [0, 7]; error 2**-31.0
 LGAMMA_SINGLE = (
     _floats("""
-        0x1.2788cfc49d027p-1 0x1.d34e36616617ep-1 0x1.c4696015b78a1p-2
-        0x1.2439edd9c19d4p-4 0x1.81f8048d2c93bp-9 0x1.cc4b1d783749ap-18
+        0x1.2788cfc49d027p-1 0x1.d34e36616617ep-1 0x1.c4696015b78a1p-2 0x1.2439edd9c19d4p-4
+        0x1.81f8048d2c93bp-9 0x1.cc4b1d783749ap-18
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.00c82c5ba11e9p+1 0x1.59374e55db48cp+0
-        0x1.6c5eba8277406p-2 0x1.130d35202818fp-5 0x1.9a295af70e7d5p-11
+        0x1.0000000000000p+0 0x1.00c82c5ba11e9p+1 0x1.59374e55db48cp+0 0x1.6c5eba8277406p-2
+        0x1.130d35202818fp-5 0x1.9a295af70e7d5p-11
     """),
 )
 
 # lgamma(1 + t) / (t (t - 1)) on [0, 7]; error 2**-53.5
 LGAMMA_DOUBLE = (
     _floats("""
-        0x1.2788cfc6fb619p-1 0x1.c99f51026a84ap+0 0x1.1722c8b3917e7p+1
-        0x1.56d4d33b67040p+0 0x1.c2f10f9f9f8c3p-2 0x1.3a00f34b35755p-4
-        0x1.b01d9e44a13e0p-8 0x1.f9f381a954731p-13 0x1.6687f71c66917p-19
-        0x1.da0c9297ddb26p-30
+        0x1.2788cfc6fb619p-1 0x1.c99f51026a84ap+0 0x1.1722c8b3917e7p+1 0x1.56d4d33b67040p+0
+        0x1.c2f10f9f9f8c3p-2 0x1.3a00f34b35755p-4 0x1.b01d9e44a13e0p-8 0x1.f9f381a954731p-13
+        0x1.6687f71c66917p-19 0x1.da0c9297ddb26p-30
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.c2ca5e6cc3e90p+1 0x1.405419be2e431p+2
-        0x1.d9521d1d35a7bp+1 0x1.876ecf8f98f0ep+0 0x1.6ce4b50631aa2p-2
-        0x1.712c7b86e2928p-5 0x1.736b73d38e768p-9 0x1.38e25aa2898d4p-14
-        0x1.28140ee12d773p-21
+        0x1.0000000000000p+0 0x1.c2ca5e6cc3e90p+1 0x1.405419be2e431p+2 0x1.d9521d1d35a7bp+1
+        0x1.876ecf8f98f0ep+0 0x1.6ce4b50631aa2p-2 0x1.712c7b86e2928p-5 0x1.736b73d38e768p-9
+        0x1.38e25aa2898d4p-14 0x1.28140ee12d773p-21
     """),
 )
 
@@ -312,34 +275,33 @@ STIRLING_SINGLE = _floats("0x1.5555455ded579p-4 -0x1.6a152eddeca87p-9")
 
 # Stirling's correction at 1/r, over r, in r**2 on [0, 0.01562]; error 2**-61.3
 STIRLING_DOUBLE = _floats("""
-    0x1.5555555555545p-4 -0x1.6c16c16b2acdfp-9 0x1.a019fa29f0fadp-11
-    -0x1.380d01e1caf44p-11 0x1.b68b98918471ep-11 -0x1.ac320c5b649b2p-10
+    0x1.5555555555545p-4 -0x1.6c16c16b2acdfp-9 0x1.a019fa29f0fadp-11 -0x1.380d01e1caf44p-11
+    0x1.b68b98918471ep-11 -0x1.ac320c5b649b2p-10
 """)
 
 # digamma(1 + t) / (1 + t - root) on [0, 7]; error 2**-29.9
 DIGAMMA_SINGLE = (
     _floats("""
-        0x1.4018e9a0a5e18p+0 0x1.68cc8649b4374p+0 0x1.cabc9cde3e526p-2
-        0x1.5b2ab113b3858p-5 0x1.9e03b6070d867p-11
+        0x1.4018e9a0a5e18p+0 0x1.68cc8649b4374p+0 0x1.cabc9cde3e526p-2 0x1.5b2ab113b3858p-5
+        0x1.9e03b6070d867p-11
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.cf8a12ed6eefcp+0 0x1.fd061c0554680p-1
-        0x1.8fe1dc8bc2a4dp-3 0x1.8a844bc20cabdp-7 0x1.1e859a754dd88p-13
+        0x1.0000000000000p+0 0x1.cf8a12ed6eefcp+0 0x1.fd061c0554680p-1 0x1.8fe1dc8bc2a4dp-3
+        0x1.8a844bc20cabdp-7 0x1.1e859a754dd88p-13
     """),
 )
 
 # digamma(1 + t) / (1 + t - root) on [0, 7]; error 2**-55.6
 DIGAMMA_DOUBLE = (
     _floats("""
-        0x1.4018e9a62525ep+0 0x1.138279a3c0512p+1 0x1.67096a228a3a9p+0
-        0x1.c9b9e81d74019p-2 0x1.319031c5b73ffp-4 0x1.a612254e0644bp-8
-        0x1.15aa9b15509eep-12 0x1.1ed15cf4b95d1p-18 0x1.1c2e727cd980cp-26
+        0x1.4018e9a62525ep+0 0x1.138279a3c0512p+1 0x1.67096a228a3a9p+0 0x1.c9b9e81d74019p-2
+        0x1.319031c5b73ffp-4 0x1.a612254e0644bp-8 0x1.15aa9b15509eep-12 0x1.1ed15cf4b95d1p-18
+        0x1.1c2e727cd980cp-26
     """),
     _floats("""
-        0x1.0000000000000p+0 0x1.33d5b02b20012p+1 0x1.14f60eec225cbp+1
-        0x1.ebe0419b205c6p-1 0x1.d716eabf643eep-3 0x1.edd6aa1c6ddf1p-6
-        0x1.10955da7f9e23p-9 0x1.1e1712d30194fp-14 0x1.ca948e4b6bc8cp-21
-        0x1.3ebcd415b1974p-29
+        0x1.0000000000000p+0 0x1.33d5b02b20012p+1 0x1.14f60eec225cbp+1 0x1.ebe0419b205c6p-1
+        0x1.d716eabf643eep-3 0x1.edd6aa1c6ddf1p-6 0x1.10955da7f9e23p-9 0x1.1e1712d30194fp-14
+        0x1.ca948e4b6bc8cp-21 0x1.3ebcd415b1974p-29
     """),
 )
 
@@ -348,78 +310,68 @@ DIGAMMA_FAR_SINGLE = _floats("0x1.5554e822db45ep-4 -0x1.0e4a3ffd22b4bp-7")
 
 # (-log(r) - r/2 - digamma(1/r)) / r**2 in r**2 on [0, 0.01562]; error 2**-59.9
 DIGAMMA_FAR_DOUBLE = _floats("""
-    0x1.5555555555339p-4 -0x1.1111110be1601p-7 0x1.04102fffeb5e3p-8
-    -0x1.11042b501b165p-8 0x1.eb7d3ec976f59p-8 -0x1.1af678c0a3766p-6
+    0x1.5555555555339p-4 -0x1.1111110be1601p-7 0x1.04102fffeb5e3p-8 -0x1.11042b501b165p-8
+    0x1.eb7d3ec976f59p-8 -0x1.1af678c0a3766p-6
 """)
 
 # I0(r) in r**2 on [0, 64]; error 2**-26.7
 I0_SINGLE = _floats("""
-    0x1.ffffffb3a6b12p-1 0x1.000003c21605bp-2 0x1.ffff92fe76f7ep-7
-    0x1.c720c09b7487ep-12 0x1.c6f3b7765d06dp-18 0x1.2414473bf747ap-24
-    0x1.fc5c546f98a35p-32 0x1.72bb136641876p-39 0x1.a30d37419f6adp-48
-    0x1.079c1af7916d5p-54
+    0x1.ffffffb3a6b12p-1 0x1.000003c21605bp-2 0x1.ffff92fe76f7ep-7 0x1.c720c09b7487ep-12
+    0x1.c6f3b7765d06dp-18 0x1.2414473bf747ap-24 0x1.fc5c546f98a35p-32 0x1.72bb136641876p-39
+    0x1.a30d37419f6adp-48 0x1.079c1af7916d5p-54
 """)
 
 # I0(r) in r**2 on [0, 64]; error 2**-52.9
 I0_DOUBLE = _floats("""
-    0x1.0000000000000p+0 0x1.fffffffffffe7p-3 0x1.0000000000162p-6
-    0x1.c71c71c718c55p-12 0x1.c71c71c76a520p-18 0x1.23456785f1d96p-24
-    0x1.02e85c4228d73p-31 0x1.522a3f56328cfp-39 0x1.522a85815cbb9p-47
-    0x1.0b2ea69a2d606p-55 0x1.56254daef2f9ep-64 0x1.686aa469f8b3dp-73
+    0x1.0000000000000p+0 0x1.fffffffffffe7p-3 0x1.0000000000162p-6 0x1.c71c71c718c55p-12
+    0x1.c71c71c76a520p-18 0x1.23456785f1d96p-24 0x1.02e85c4228d73p-31 0x1.522a3f56328cfp-39
+    0x1.522a85815cbb9p-47 0x1.0b2ea69a2d606p-55 0x1.56254daef2f9ep-64 0x1.686aa469f8b3dp-73
     0x1.4ad2f383537aep-82 0x1.974210de0f4a4p-92 0x1.0103a70e811e9p-100
 """)
 
 # sqrt(x) exp(-x) I0(x) in 1/x on [0, 0.125]; error 2**-29.6
 I0_FAR_SINGLE = _floats("""
-    0x1.98845345ba2a4p-2 0x1.98838eaec23c6p-5 0x1.cc4e3b3a44550p-6
-    0x1.be79c623fad12p-6 0x1.5cafb16075ccdp-4 -0x1.38fb4faa228c5p-2
-    0x1.d3e52cbf4622ap+0
+    0x1.98845345ba2a4p-2 0x1.98838eaec23c6p-5 0x1.cc4e3b3a44550p-6 0x1.be79c623fad12p-6
+    0x1.5cafb16075ccdp-4 -0x1.38fb4faa228c5p-2 0x1.d3e52cbf4622ap+0
 """)
 
 # sqrt(x) exp(-x) I0(x) in 1/x on [0, 0.125]; error 2**-53.3
 I0_FAR_DOUBLE = _floats("""
-    0x1.9884533d43650p-2 0x1.9884533d45294p-5 0x1.cb94dd9a119fdp-6
-    0x1.debb1b647cb7dp-6 0x1.6e87e9262715cp-5 0x1.70f94da9a51cfp-4
-    0x1.5c51d2e3525f1p-2 -0x1.92c76faca1112p+3 0x1.066662c72b050p+10
-    -0x1.cd2a76484a8d4p+15 0x1.2e514509331f8p+21 -0x1.2e1c8398cc1a8p+26
-    0x1.d3473b93049dep+30 -0x1.1a062f65331d3p+35 0x1.0a88ae4e95e87p+39
-    -0x1.89cd94beca9f7p+42 0x1.c3d15b1226688p+45 -0x1.8d7bac9bc8d03p+48
-    0x1.0693117e9dd97p+51 -0x1.f78489822004dp+52 0x1.4a8a2495b86bbp+54
-    -0x1.09ac10a540893p+55 0x1.8a51c2ec45afep+54
+    0x1.9884533d43650p-2 0x1.9884533d45294p-5 0x1.cb94dd9a119fdp-6 0x1.debb1b647cb7dp-6
+    0x1.6e87e9262715cp-5 0x1.70f94da9a51cfp-4 0x1.5c51d2e3525f1p-2 -0x1.92c76faca1112p+3
+    0x1.066662c72b050p+10 -0x1.cd2a76484a8d4p+15 0x1.2e514509331f8p+21 -0x1.2e1c8398cc1a8p+26
+    0x1.d3473b93049dep+30 -0x1.1a062f65331d3p+35 0x1.0a88ae4e95e87p+39 -0x1.89cd94beca9f7p+42
+    0x1.c3d15b1226688p+45 -0x1.8d7bac9bc8d03p+48 0x1.0693117e9dd97p+51 -0x1.f78489822004dp+52
+    0x1.4a8a2495b86bbp+54 -0x1.09ac10a540893p+55 0x1.8a51c2ec45afep+54
 """)
 
 # I1(r) / r in r**2 on [0, 64]; error 2**-28.9
 I1_SINGLE = _floats("""
-    0x1.ffffffee452b1p-2 0x1.000001667f1fep-4 0x1.5555330f600b7p-9
-    0x1.c71ed0f1e7c0cp-15 0x1.6c02941f86c71p-21 0x1.8518d35b35af8p-28
-    0x1.23e114d9d4be2p-35 0x1.6c4d292ccac05p-43 0x1.940c1b470dd82p-52
-    0x1.95e4d9548445ep-59
+    0x1.ffffffee452b1p-2 0x1.000001667f1fep-4 0x1.5555330f600b7p-9 0x1.c71ed0f1e7c0cp-15
+    0x1.6c02941f86c71p-21 0x1.8518d35b35af8p-28 0x1.23e114d9d4be2p-35 0x1.6c4d292ccac05p-43
+    0x1.940c1b470dd82p-52 0x1.95e4d9548445ep-59
 """)
 
 # I1(r) / r in r**2 on [0, 64]; error 2**-55.2
 I1_DOUBLE = _floats("""
-    0x1.0000000000000p-1 0x1.ffffffffffff9p-5 0x1.5555555555600p-9
-    0x1.c71c71c71adaep-15 0x1.6c16c16c3580bp-21 0x1.845c8a0a2be1bp-28
-    0x1.27e4fb9eea8c8p-35 0x1.522a40f935466p-43 0x1.2c97812808162p-51
-    0x1.ab7eead04a718p-60 0x1.f19f21c85a00ep-69 0x1.e0e1dc9b7a3cfp-78
+    0x1.0000000000000p-1 0x1.ffffffffffff9p-5 0x1.5555555555600p-9 0x1.c71c71c71adaep-15
+    0x1.6c16c16c3580bp-21 0x1.845c8a0a2be1bp-28 0x1.27e4fb9eea8c8p-35 0x1.522a40f935466p-43
+    0x1.2c97812808162p-51 0x1.ab7eead04a718p-60 0x1.f19f21c85a00ep-69 0x1.e0e1dc9b7a3cfp-78
     0x1.959f3f55b69a7p-87 0x1.d9ff4b76fc41bp-97 0x1.0ce375b721d67p-105
 """)
 
 # sqrt(x) exp(-x) I1(x) in 1/x on [0, 0.125]; error 2**-29.4
 I1_FAR_SINGLE = _floats("""
-    0x1.988453335c1a9p-2 -0x1.326305814d374p-3 -0x1.7f669347d7c99p-5
-    -0x1.3cb1b870327b4p-5 -0x1.a78e87098df79p-4 0x1.59bf62208658cp-2
-    -0x1.09bf173b0ab4dp+1
+    0x1.988453335c1a9p-2 -0x1.326305814d374p-3 -0x1.7f669347d7c99p-5 -0x1.3cb1b870327b4p-5
+    -0x1.a78e87098df79p-4 0x1.59bf62208658cp-2 -0x1.09bf173b0ab4dp+1
 """)
 
 # sqrt(x) exp(-x) I1(x) in 1/x on [0, 0.125]; error 2**-53.4
 I1_FAR_DOUBLE = _floats("""
-    0x1.9884533d43651p-2 -0x1.32633e6df2fc6p-3 -0x1.7efc0e0465b01p-5
-    -0x1.4f1c8fecc310ep-5 -0x1.d7429fdeed5edp-5 -0x1.c2bc06ce128d6p-4
-    -0x1.9dd27f02db71ep-2 0x1.cfc2a7a447fcdp+3 -0x1.272103bce82d9p+10
-    0x1.feae7118f1bd6p+15 -0x1.4b08aeae5e74cp+21 0x1.47f4ee46edf04p+26
-    -0x1.f7bcb8370fe96p+30 0x1.2e47a28252cadp+35 -0x1.1c47b1b296d42p+39
-    0x1.a23e628d1fe8ep+42 -0x1.de123b5ba4ba3p+45 0x1.a32f21c3fcf3ep+48
-    -0x1.141575425358ep+51 0x1.07fedfd318cfbp+53 -0x1.59bfe604cedcfp+54
-    0x1.1544715f7d77dp+55 -0x1.9aab5910a8265p+54
+    0x1.9884533d43651p-2 -0x1.32633e6df2fc6p-3 -0x1.7efc0e0465b01p-5 -0x1.4f1c8fecc310ep-5
+    -0x1.d7429fdeed5edp-5 -0x1.c2bc06ce128d6p-4 -0x1.9dd27f02db71ep-2 0x1.cfc2a7a447fcdp+3
+    -0x1.272103bce82d9p+10 0x1.feae7118f1bd6p+15 -0x1.4b08aeae5e74cp+21 0x1.47f4ee46edf04p+26
+    -0x1.f7bcb8370fe96p+30 0x1.2e47a28252cadp+35 -0x1.1c47b1b296d42p+39 0x1.a23e628d1fe8ep+42
+    -0x1.de123b5ba4ba3p+45 0x1.a32f21c3fcf3ep+48 -0x1.141575425358ep+51 0x1.07fedfd318cfbp+53
+    -0x1.59bfe604cedcfp+54 0x1.1544715f7d77dp+55 -0x1.9aab5910a8265p+54
 """)
