@@ -86,6 +86,23 @@ def test_gradients_at_ties(dtype):
     np.testing.assert_array_equal(np.array(found, float), [slope for _, slope in slopes])
 
 
+@pytest.mark.parametrize("shape", [(), (7,)])
+def test_fused_ops_keep_short_arrays_of_bfloat16(shape):
+    """With AVX512-BF16, one float comparison in scalar code can flush the operand of all."""
+    x = np.resize(np.array([1e-39, -1e-39, 0, 2, NAN, -INF, 3e-40], jnp.bfloat16), shape)
+    formulas = [
+        lambda xp, x: xp.where(xp.isnan(x), 0, xp.sign(x)),
+        lambda xp, x: xp.where(xp.isfinite(x), xp.maximum(x, 0), 1),
+        lambda xp, x: xp.where(xp.equal(xp.trunc(x), x), 1, xp.negative(x)),
+        lambda xp, x: xp.where(xp.isinf(x), 1, xp.greater(xp.abs(x), 0)),
+        lambda xp, x: xp.equal(xp.minimum(x, 0), x),
+        lambda xp, x: xp.logical_not(xp.nan_to_num(x)),
+    ]
+    found = jax.jit(lambda x: [f(jaxops, x) for f in formulas])(x)
+    expected = [f(np, x.astype(float)) for f in formulas]
+    np.testing.assert_array_equal(np.array(found, float), np.array(expected, float))
+
+
 def test_where_alone_gives_indices():
     x = f32([0, 1e-40, -0.0, NAN])
     assert_identical(jaxops.where(x)[0], np.int32([1, 3]))

@@ -33,6 +33,20 @@ def magnitude_bits(x: Array) -> Array:
     return bits & jnp.iinfo(bits.dtype).max
 
 
+def testable(x: ArrayLike) -> Array:
+    """`x` in a format that is safe to compare as a float, which bfloat16 is not.
+
+    On a CPU with AVX512-BF16, the LLVM of JAX 0.12 may load a bfloat16 that is compared as a
+    float32, and round it back for all its other users. That flushes a subnormal.
+    """
+    x = jnp.asarray(x)
+    return widen(x, jnp.float32) if x.dtype == jnp.bfloat16 else x
+
+
+def is_nan(x: ArrayLike) -> Array:
+    return jnp.isnan(testable(x))
+
+
 def is_zero(x: Array) -> Array:
     """`x == 0`, and false for a subnormal.
 
@@ -40,8 +54,8 @@ def is_zero(x: Array) -> Array:
     the bits are moved to where zero's would be those of 1.
     """
     one = np.ones((), np.float64 if x.dtype == np.float64 else np.float32)
-    moved = magnitude_bits(x).astype(f"int{8 * one.itemsize}") + one.view(f"int{8 * one.itemsize}")
-    return from_bits(moved, one.dtype) == 1
+    whole = f"int{8 * one.itemsize}"
+    return from_bits(magnitude_bits(testable(x)).astype(whole) + one.view(whole), one.dtype) == 1
 
 
 def is_tiny(x: Array) -> Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.kernels.bits import FLUSHED, from_bits, magnitude_bits, to_bits
+from jaxops.kernels.bits import FLUSHED, from_bits, is_nan, magnitude_bits, to_bits
 
 
 @jax.custom_jvp
@@ -46,6 +46,6 @@ def extreme(pick: Callable[[Array], Array], x: Array, largest: bool) -> Array:
         return pick(x)
     # Integers that are ordered as the floats are, with every NaN at the end that wins.
     size = magnitude_bits(x)
-    keys = pick(jnp.where(jnp.where(x != x, not largest, to_bits(x) < 0), ~size, size))
+    keys = pick(jnp.where(jnp.where(is_nan(x), not largest, to_bits(x) < 0), ~size, size))
     bits = jnp.where(keys < 0, keys ^ jnp.iinfo(keys.dtype).max, keys)
     return _with_tangent_of(pick(x), from_bits(bits, x.dtype))

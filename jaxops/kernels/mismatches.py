@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.kernels import ordering
-from jaxops.kernels.bits import cast
+from jaxops.kernels.bits import cast, is_nan, testable
 from jaxops.kernels.closeness import isclose
 from jaxops.kernels.polar import modulus
 from jaxops.kernels.primitive import accelerated
@@ -37,7 +37,7 @@ def _whole_gap(x: Array, y: Array) -> Array:
 
 
 def _mismatches(x: Array, y: Array, rtol: Array, atol: Array) -> Array:
-    return ~isclose(x, y, list(rtol), list(atol)) & ~jnp.isnan(x) & jnp.isfinite(y)
+    return ~isclose(x, y, list(rtol), list(atol)) & ~is_nan(x) & jnp.isfinite(testable(y))
 
 
 def _count(*operands: Array) -> Array:

@@ -11,10 +11,11 @@ from jaxops.kernels.bits import (
     FLUSHED,
     flip_sign,
     from_bits,
+    is_nan,
     is_zero,
     magnitude_bits,
+    testable,
     to_bits,
-    widen,
 )
 from jaxops.kernels.primitive import elementwise
 from jaxops.kernels.subnormals import nonzero
@@ -41,7 +42,7 @@ def compare(relation: Relation, x: Array, y: Array) -> Array:
         holds = (a == b) | is_zero(from_bits(a | b, x.dtype))
     else:
         holds = _below(x, y) if relation is operator.lt else ~_below(y, x)
-    return holds & (x == x) & (y == y)
+    return holds & ~is_nan(x) & ~is_nan(y)
 
 
 equal, less, less_equal = (partial(compare, r) for r in (operator.eq, operator.lt, operator.le))
@@ -52,8 +53,7 @@ def _below(x: Array, y: Array) -> Array:
 
     Negating the floats, not their bits, stops LLVM from joining two relations into `x == 0`.
     """
-    if x.dtype == jnp.bfloat16:
-        x, y = widen(x, jnp.float32), widen(y, jnp.float32)
+    x, y = testable(x), testable(y)
     return (jnp.maximum(to_bits(x), 0) < to_bits(y)) | (jnp.maximum(to_bits(-y), 0) < to_bits(-x))
 
 
@@ -73,7 +73,7 @@ def _extreme(beats: Relation, x: Array, y: Array) -> Array:
     low, high = jnp.minimum(a, b), jnp.maximum(a, b)
     # The bits are in the order of the numbers, unless both are negative.
     best = jnp.where(high < 0, *((low, high) if beats is operator.gt else (high, low)))
-    return from_bits(jnp.where(jnp.isnan(x), a, jnp.where(jnp.isnan(y), b, best)), x.dtype)
+    return from_bits(jnp.where(is_nan(x), a, jnp.where(is_nan(y), b, best)), x.dtype)
 
 
 def _shares(result: Array, x: Array, y: Array) -> tuple[Array, Array]:
@@ -114,7 +114,8 @@ def negative(x: Array) -> Array:
 
 
 def _unit(x: Array) -> Array:
-    return jnp.where(jnp.isnan(x), x, jnp.where(nonzero(x), flip_sign(1, x), 0))
+    a = testable(x)
+    return jnp.where(jnp.isnan(a), a, jnp.where(nonzero(a), flip_sign(1, a), 0)).astype(x.dtype)
 
 
 def _cleared(x: Array) -> Array:

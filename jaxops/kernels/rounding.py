@@ -7,7 +7,17 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.kernels.arithmetic import over
-from jaxops.kernels.bits import FLUSHED, cast, is_tiny, narrow, rint, scale_up, to_bits, widen
+from jaxops.kernels.bits import (
+    FLUSHED,
+    cast,
+    is_tiny,
+    narrow,
+    rint,
+    scale_up,
+    testable,
+    to_bits,
+    widen,
+)
 from jaxops.kernels.primitive import elementwise
 from jaxops.kernels.remainders import unsigned_size
 from jaxops.kernels.subnormals import headroom, nonzero, scale_down
@@ -25,6 +35,11 @@ def floor(x: Array) -> Array:
     if x.dtype not in FLUSHED:
         return whole
     return jnp.where(is_tiny(x) & (to_bits(x) < 0) & nonzero(x), -1, whole)
+
+
+def trunc(x: Array) -> Array:
+    whole = jnp.trunc(testable(x))
+    return whole.astype(x.dtype) if x.dtype == jnp.bfloat16 else whole
 
 
 def round_to(x: Array, decimals: int) -> Array:

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxops import compat, dtypes
 from jaxops.kernels import closeness as kernels
+from jaxops.kernels.bits import is_nan
 from jaxops.ops import references
 from jaxops.ops.operands import check_broadcast, promote
 from jaxops.ops.record import Op, boolean
@@ -86,7 +87,7 @@ def _isclose(a: Array, b: Array, tolerances: Any, equal_nan: Array | None) -> Ar
     whole = all(jnp.result_type(x).kind in "iu" for x in (a, b))
     a, b = map(jnp.asarray, (a, b)) if whole else promote(a, b)
     close = kernels.isclose(a, b, list(rtol), list(atol))
-    return close if equal_nan is None else close | (jnp.isnan(a) & jnp.isnan(b) & (equal_nan != 0))
+    return close if equal_nan is None else close | (is_nan(a) & is_nan(b) & (equal_nan != 0))
 
 
 @Op(

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxops import dtypes
 from jaxops.kernels import ordering
+from jaxops.kernels.bits import testable
 from jaxops.kernels.subnormals import nonzero, select
 from jaxops.ops.operands import (
     THREE,
@@ -115,21 +116,24 @@ def _where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
 
 
 @Op(cann="is_finite", reference=np.isfinite, result=boolean)
+@jax.jit
 def isfinite(x: ArrayLike, /) -> Array:
     """Where `x` is neither infinite nor NaN."""
-    return jnp.isfinite(x)
+    return jnp.isfinite(testable(x))
 
 
 @Op(cann="is_inf", reference=np.isinf, result=boolean)
+@jax.jit
 def isinf(x: ArrayLike, /) -> Array:
     """Where `x`, or either part of it, is infinite."""
-    return jnp.isinf(x)
+    return jnp.isinf(testable(x))
 
 
 @Op(cann="is_nan", reference=np.isnan, result=boolean)
+@jax.jit
 def isnan(x: ArrayLike, /) -> Array:
     """Where `x`, or either part of it, is NaN."""
-    return jnp.isnan(x)
+    return jnp.isnan(testable(x))
 
 
 @Op(cann="is_pos_inf", reference=np.isposinf, takes=dtypes.REALS, result=boolean)
@@ -137,7 +141,7 @@ def isnan(x: ArrayLike, /) -> Array:
 def isposinf(x: ArrayLike, /, out: None = None) -> Array:
     """Where `x` is positive infinity."""
     refuse_keywords("isposinf", out=out)
-    return jnp.isposinf(x)
+    return jnp.isposinf(testable(x))
 
 
 @Op(cann="is_neg_inf", reference=np.isneginf, takes=dtypes.REALS, result=boolean)
@@ -145,7 +149,7 @@ def isposinf(x: ArrayLike, /, out: None = None) -> Array:
 def isneginf(x: ArrayLike, /, out: None = None) -> Array:
     """Where `x` is negative infinity."""
     refuse_keywords("isneginf", out=out)
-    return jnp.isneginf(x)
+    return jnp.isneginf(testable(x))
 
 
 @Op(cann="signbit", reference=np.signbit, takes=dtypes.REALS, result=boolean)

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxops import dtypes
 from jaxops.kernels import ordering, polar
-from jaxops.kernels.bits import cast
+from jaxops.kernels.bits import cast, is_nan, testable
 from jaxops.kernels.subnormals import select
 from jaxops.ops import references
 from jaxops.ops.arithmetic import NUMBERS
@@ -134,7 +134,7 @@ def nan_to_num(
 
     def finite(part: Array) -> Array:
         none, high, low = (cast(jnp.asarray(v), part.dtype) for v in (nan, highest, lowest))
-        stand_in = select(jnp.isnan(part), none, select(part > 0, high, low))
-        return select(jnp.isfinite(part), part, stand_in)
+        stand_in = select(is_nan(part), none, select(testable(part) > 0, high, low))
+        return select(jnp.isfinite(testable(part)), part, stand_in)
 
     return lax.complex(finite(x.real), finite(x.imag)) if jnp.iscomplexobj(x) else finite(x)

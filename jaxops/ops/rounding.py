@@ -40,9 +40,10 @@ def floor(x: ArrayLike, /) -> Array:
 
 @Op(cann="trunc", reference=references.whole(np.trunc), takes=dtypes.REALS)
 @jax.jit
+@jax.jit
 def trunc(x: ArrayLike) -> Array:
     """The whole part of `x`, with its sign. Integers pass through."""
-    return jnp.trunc(x)
+    return kernels.trunc(jnp.asarray(x))
 
 
 @Op(

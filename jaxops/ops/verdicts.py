@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxops import dtypes
 from jaxops.kernels import mismatches, ordering
+from jaxops.kernels.bits import is_nan
 from jaxops.kernels.closeness import split_tolerance
 from jaxops.kernels.masks import every
 from jaxops.ops import references
@@ -44,7 +45,7 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Array:
             # An integer that promotion has rounded equals no float of that type.
             below = promoted.real < float(jnp.iinfo(given.dtype).max + 1)
             same &= below & (promoted.real.astype(given.dtype) == given)
-    return every(same | (jnp.isnan(x) & jnp.isnan(y)) if equal_nan else same)
+    return every(same | (is_nan(x) & is_nan(y)) if equal_nan else same)
 
 
 def _tolerance(op: str, name: str, value: Any) -> Any:

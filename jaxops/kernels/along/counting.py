@@ -8,7 +8,7 @@ from jax import Array
 from jaxops.kernels.along.forms import widened
 from jaxops.kernels.along.keys import rank
 from jaxops.kernels.along.moments import over
-from jaxops.kernels.bits import cast
+from jaxops.kernels.bits import cast, is_nan
 from jaxops.kernels.primitive import accelerated
 
 
@@ -41,7 +41,7 @@ def bin_of(x: Array, edges: Array) -> Array:
         index = sum(((keys >= bound).astype(jnp.int32) for bound in bounds[1:-1]), start=0)
     else:
         index = jnp.searchsorted(bounds[1:-1], keys, "right")
-    return jnp.where((keys >= bounds[0]) & (keys <= bounds[-1]) & (x == x), index, bins)
+    return jnp.where((keys >= bounds[0]) & (keys <= bounds[-1]) & ~is_nan(x), index, bins)
 
 
 def _spaced(low: Array, high: Array, *, bins: int) -> Array:

@@ -5,7 +5,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxops.kernels.along.forms import widened
-from jaxops.kernels.bits import from_bits, to_bits
+from jaxops.kernels.bits import from_bits, is_nan, to_bits
 
 
 def rank(x: Array, reverse: bool = False) -> Array:
@@ -53,4 +53,4 @@ def _mirrored(bits: Array) -> Array:
 
 
 def _nan_last(x: Array, key: Array) -> Array:
-    return jnp.where(x != x, jnp.iinfo(key.dtype).max, key)
+    return jnp.where(is_nan(x), jnp.iinfo(key.dtype).max, key)
