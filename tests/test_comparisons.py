@@ -103,6 +103,24 @@ def test_fused_ops_keep_short_arrays_of_bfloat16(shape):
     np.testing.assert_array_equal(np.array(found, float), np.array(expected, float))
 
 
+@pytest.mark.parametrize("shape", [(1,), (3,), (20, 6), (4099,)])
+def test_a_condition_made_from_the_operand_keeps_its_bfloat16(shape):
+    """The last few elements of a long array go through scalar code too."""
+    x = np.full(shape, 3e-40, jnp.bfloat16)
+    x[..., -1] = 1e-39
+    formulas = [
+        lambda xp, x: xp.where(x < 1, x, 2),
+        lambda xp, x: xp.sign(xp.where(x > 1, 0, x)),
+        lambda xp, x: xp.all(x, -1, where=x != 1),
+        lambda xp, x: xp.any(x, -1, where=x != 1),
+        lambda xp, x: xp.max(x, -1, where=x < 1, initial=-1),
+        lambda xp, x: xp.min(x, -1, where=x < 1, initial=1),
+    ]
+    for formula in formulas:
+        found = jax.jit(lambda x, f=formula: f(jaxops, x))(x)
+        np.testing.assert_array_equal(np.array(found, float), formula(np, x.astype(float)))
+
+
 def test_where_alone_gives_indices():
     x = f32([0, 1e-40, -0.0, NAN])
     assert_identical(jaxops.where(x)[0], np.int32([1, 3]))

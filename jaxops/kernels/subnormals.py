@@ -18,6 +18,14 @@ def nonzero(x: Array) -> Array:
     return ~is_zero(x) if x.dtype in FLUSHED else x.astype(bool)
 
 
+def apart(condition: Array, x: Array) -> Array:
+    """A caller's condition, computed outside the kernel that reads a bfloat16 `x`.
+
+    It may well compare `x` as a float, which would flush `x` for that whole kernel: see `testable`.
+    """
+    return lax.optimization_barrier(condition) if x.dtype == jnp.bfloat16 else condition
+
+
 def select(condition: Array, x: Array, y: Array) -> Array:
     """`jnp.where` for operands of one dtype. XLA would select a bfloat16 by way of float32."""
     return (_select_bits if x.dtype == jnp.bfloat16 else jnp.where)(condition, x, y)

@@ -14,7 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from jaxops.kernels.along.forms import Axes
 from jaxops.kernels.bits import cast
-from jaxops.kernels.subnormals import nonzero
+from jaxops.kernels.subnormals import apart, nonzero
 
 F = TypeVar("F", bound=Callable[..., Any])
 Axis = int | Sequence[int] | None
@@ -92,7 +92,7 @@ def mask(op: str, x: Array, where: ArrayLike | None) -> Array | None:
         raise ValueError(
             f"{op}: `where` has the shape {where.shape}. Give one that broadcasts to {x.shape}."
         )
-    return jax.lax.broadcast_to_rank(where, x.ndim)
+    return jax.lax.broadcast_to_rank(apart(where, x), x.ndim)
 
 
 def scalar(op: str, initial: ArrayLike, dtype: DTypeLike) -> Array:

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from jaxops import dtypes
 from jaxops.kernels import ordering
 from jaxops.kernels.bits import testable
-from jaxops.kernels.subnormals import nonzero, select
+from jaxops.kernels.subnormals import apart, nonzero, select
 from jaxops.ops.operands import (
     THREE,
     TWO,
@@ -112,7 +112,8 @@ def where(
 @jax.jit
 def _where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
     check_broadcast("where", condition, x, y)
-    return select(nonzero(jnp.asarray(condition)), *promote(x, y))
+    x, y = promote(x, y)
+    return select(apart(nonzero(jnp.asarray(condition)), x), x, y)
 
 
 @Op(cann="is_finite", reference=np.isfinite, result=boolean)

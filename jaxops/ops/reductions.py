@@ -172,8 +172,8 @@ def all(
     >>> jaxops.all(jnp.array([1.0, 1e-40]))
     Array(True, dtype=bool)
     """
-    x = nonzero(operand("all", a, out))
-    return x.all(reduced("all", x, axis), keepdims=keepdims, where=mask("all", x, where))
+    x = operand("all", a, out)
+    return nonzero(x).all(reduced("all", x, axis), keepdims=keepdims, where=mask("all", x, where))
 
 
 @Op(cann="reduce_any", reference=np.any, result=boolean, examples=ACROSS, elementwise=False)
@@ -191,5 +191,5 @@ def any(
     >>> jaxops.any(jnp.array([0.0, 1e-40]))
     Array(True, dtype=bool)
     """
-    x = nonzero(operand("any", a, out))
-    return x.any(reduced("any", x, axis), keepdims=keepdims, where=mask("any", x, where))
+    x = operand("any", a, out)
+    return nonzero(x).any(reduced("any", x, axis), keepdims=keepdims, where=mask("any", x, where))
