@@ -111,6 +111,9 @@ def test_a_condition_made_from_the_operand_keeps_its_bfloat16(shape):
     formulas = [
         lambda xp, x: xp.where(x < 1, x, 2),
         lambda xp, x: xp.sign(xp.where(x > 1, 0, x)),
+        lambda xp, x: xp.all(xp.where(x != 1, x, 2), -1),
+        lambda xp, x: xp.all(xp.where(x != 1, x, f32(2)), -1),
+        lambda xp, x: xp.all(xp.where(x == 1, f32(2), x), -1),
         lambda xp, x: xp.all(x, -1, where=x != 1),
         lambda xp, x: xp.any(x, -1, where=x != 1),
         lambda xp, x: xp.max(x, -1, where=x < 1, initial=-1),

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxops.kernels.bits import FLUSHED, flip_sign, from_bits, is_zero, scale_up, to_bits
 from jaxops.kernels.primitive import elementwise
@@ -18,12 +19,13 @@ def nonzero(x: Array) -> Array:
     return ~is_zero(x) if x.dtype in FLUSHED else x.astype(bool)
 
 
-def apart(condition: Array, x: Array) -> Array:
-    """A caller's condition, computed outside the kernel that reads a bfloat16 `x`.
+def apart(condition: Array, *operands: ArrayLike) -> Array:
+    """A caller's condition, computed outside the kernel that reads a bfloat16 operand.
 
-    It may well compare `x` as a float, which would flush `x` for that whole kernel: see `testable`.
+    It may well compare the operand as a float, which flushes it for that kernel: see `testable`.
     """
-    return lax.optimization_barrier(condition) if x.dtype == jnp.bfloat16 else condition
+    exposed = any(jnp.result_type(x) == jnp.bfloat16 for x in operands)
+    return lax.optimization_barrier(condition) if exposed else condition
 
 
 def select(condition: Array, x: Array, y: Array) -> Array:

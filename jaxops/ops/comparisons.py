@@ -112,8 +112,7 @@ def where(
 @jax.jit
 def _where(condition: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
     check_broadcast("where", condition, x, y)
-    x, y = promote(x, y)
-    return select(apart(nonzero(jnp.asarray(condition)), x), x, y)
+    return select(apart(nonzero(jnp.asarray(condition)), x, y), *promote(x, y))
 
 
 @Op(cann="is_finite", reference=np.isfinite, result=boolean)
