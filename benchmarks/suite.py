@@ -15,13 +15,30 @@ import jaxops
 from benchmarks.programs import Program
 from benchmarks.timing import Record, compile_cold, race, save
 
-FIELDS = ("learning", "statistics", "physics", "biology", "matrices")
+FIELDS = {
+    "headline": (
+        "inference",
+        "differential_equations",
+        "transport",
+        "state_space",
+        "graphs",
+        "physics",
+        "vision",
+        "language",
+        "signals",
+        "regression",
+        "sampling",
+    ),
+    "kernels": ("learning", "statistics", "physics", "biology", "matrices"),
+}
 # How far the results may part, in the L2 norm. Rounding errors grow through sums and solves.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-8}
 
 
-def programs(*fields: str) -> dict[str, Callable[[], Program]]:
-    modules = [importlib.import_module(f"benchmarks.programs.{field}") for field in fields]
+def programs(group: str, *fields: str) -> dict[str, Callable[[], Program]]:
+    """The programs of the group `"headline"` or `"kernels"`: of some fields, or of all."""
+    paths = [f"benchmarks.programs.{group}.{field}" for field in fields or FIELDS[group]]
+    modules = map(importlib.import_module, paths)
     return {name: getattr(module, name) for module in modules for name in module.__all__}
 
 
@@ -73,7 +90,7 @@ def main(
     seconds: Annotated[float, typer.Option(help="How long to time each program.")] = 2,
     record: Record = False,
 ) -> None:
-    known = programs(*FIELDS)
+    known = programs("headline") | programs("kernels")
     if unknown := set(names or ()) - set(known):
         raise typer.BadParameter(f"{', '.join(unknown)}: choose from {', '.join(known)}")
     # The first compilation of a process also starts the compiler and imports `accelerate`.

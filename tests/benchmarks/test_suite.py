@@ -6,7 +6,7 @@ import jaxops
 from benchmarks import suite
 
 # The others need more libraries.
-PROGRAMS = suite.programs("learning", "statistics", "physics", "matrices")
+PROGRAMS = suite.programs("kernels", "learning", "statistics", "physics", "matrices")
 
 
 @pytest.mark.long
@@ -16,6 +16,12 @@ def test_an_accelerated_program_agrees_with_plain_jax(name):
         actual, expected = jax.jit(jaxops.accelerate(function))(*args), jax.jit(function)(*args)
         assert jax.tree.map(jax.typeof, actual) == jax.tree.map(jax.typeof, expected)
     assert suite.difference(actual, expected) <= suite.TOLERANCES[dtype]
+
+
+def test_the_headline_has_two_dozen_programs_with_names_of_their_own():
+    headline = suite.programs("headline")
+    assert len(headline) >= 24
+    assert not headline.keys() & PROGRAMS.keys()
 
 
 def test_a_wrong_result_shows_beside_a_larger_one():

@@ -1,0 +1,1 @@
+"""Programs that spend their time in the ops that have kernels: what the kernels can do."""
