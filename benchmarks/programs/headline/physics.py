@@ -67,7 +67,7 @@ def molecules() -> Program:
         sixth = squared**-3
         return jnp.where(others & (squared < 2.5**2), 4 * (sixth**2 - sixth), 0).sum() / 2
 
-    def step(state: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], None]:
+    def step(state: Any, _: None) -> tuple[Any, None]:
         positions, velocities, slope = state
         velocities -= dt / 2 * slope
         positions += dt * velocities

@@ -11,10 +11,10 @@ from jax.scipy.stats import norm
 
 from benchmarks.programs import Program
 
-__all__ = ["hmm", "particles", "smoother"]
+__all__ = ["particles", "regimes", "smoother"]
 
 
-def hmm() -> Program:
+def regimes() -> Program:
     """dynamax's smoother for a Gaussian HMM of 5 states, on 64 sequences of 1,000 steps"""
     from dynamax.hidden_markov_model import GaussianHMM
 
@@ -65,7 +65,7 @@ def particles() -> Program:
     """A bootstrap filter of stochastic volatility: 5,000 particles resampled over 100 steps"""
     count = 5000
 
-    def step(states: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+    def step(states: Array, inputs: tuple[Array, Array]) -> tuple[Array, Any]:
         key, observed = inputs
         move, offset = jax.random.split(key)
         states = 0.95 * states + 0.3 * jax.random.normal(move, (count,))
