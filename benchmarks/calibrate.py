@@ -25,13 +25,14 @@ from jax import lax
 from benchmarks import factorisations
 from benchmarks.timing import race
 from jaxops.core import dtypes
+from jaxops.jaxpr.primitives import facts
 from jaxops.opinfo import samples
 from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import errors, identical, quietly, ulps
 from jaxops.opinfo.info import OpInfo
 from jaxops.tools.accelerate import measured
 from jaxops.tools.accelerate.candidates import CANDIDATES, FEW
-from jaxops.tools.accelerate.rewriting import lowered
+from jaxops.tools.accelerate.rules.kernels import kernel
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
@@ -85,18 +86,20 @@ def ours(function: Function, max_ulp: float | None) -> Function:
     """`function`, which binds a candidate to its first operands, with our kernel for that."""
 
     def replaced(*operands: Any) -> Any:
-        eqn = next(e for e in jax.make_jaxpr(function)(*operands).eqns if e.primitive in CANDIDATES)
-        return lowered(eqn.primitive, max_ulp, *operands[: len(eqn.invars)], **eqn.params)
+        eqns = jax.make_jaxpr(function)(*operands).eqns
+        eqn = next(e for e in eqns if e.primitive.name in CANDIDATES)
+        return kernel(eqn.primitive.name, max_ulp, *operands[: len(eqn.invars)], **eqn.params)
 
     return replaced
 
 
 def elementwise_cases() -> Iterator[Case]:
-    for primitive, candidate in CANDIDATES.items():
-        for dtype in dtypes.FLOATS if candidate.elementwise else ():
+    for name, candidate in CANDIDATES.items():
+        elementwise = name in facts()["elementwise"] and hasattr(lax, f"{name}_p")
+        for dtype in dtypes.FLOATS if elementwise else ():
             info = INFOS[candidate.op]
             operands = partial(samples.ordinary_operands, info, dtype)
-            yield Case(candidate.op, dtype, getattr(lax, primitive.name), operands, info)
+            yield Case(candidate.op, dtype, getattr(lax, name), operands, info)
 
 
 def other_cases() -> Iterator[Case]:

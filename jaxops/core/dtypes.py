@@ -76,6 +76,10 @@ def nearest(dtype: DTypeLike, choices: list[str]) -> str | None:
     return min(ordered, key=cost, default=None)
 
 
+def is_half(dtype: DTypeLike) -> bool:
+    return dtype in (jnp.float16, jnp.bfloat16)
+
+
 def is_wide(dtype: DTypeLike) -> bool:
     """Whether JAX narrows `dtype` when x64 is off."""
     return np.dtype(dtype).name in ("int64", "uint64", "float64", "complex128")

@@ -150,9 +150,7 @@ class _Definition:
         operands = self._prepare(*operands)
         result = self._primitive.bind(*operands, **params)
         if _is_inexact(result):
-            # `checkify` has no public hook, and looks for NaN only in JAX's own primitives. This
-            # gives it some. Nothing uses their results, so they are never compiled.
-            self._plain(*map(_stop_gradient._primitive.bind, operands), **params)
+            show_to_checkify(functools.partial(self._plain, **params), operands)
         return result
 
     def _prepare(self, *operands: Any) -> tuple[Array, ...]:
@@ -329,6 +327,14 @@ class _Elementwise(_Broadcasting):
         if not _same_type(jax.typeof(total), jax.typeof(result)):
             total += jnp.zeros_like(result)  # which broadcasts, over a mesh too
         return result, total
+
+
+def show_to_checkify(function: Kernel, operands: Sequence[Any]) -> None:
+    """`checkify` has no public hook, and looks for NaN only in JAX's own primitives.
+
+    This gives it some. Nothing uses their results, so they are never compiled.
+    """
+    function(*(_stop_gradient._primitive.bind(x) if _is_inexact(x) else x for x in operands))
 
 
 def without_dead_code(function: Kernel) -> Kernel:

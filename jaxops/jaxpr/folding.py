@@ -9,6 +9,8 @@ import jax
 import numpy as np
 from jax.core import Tracer
 
+from jaxops.jaxpr.primitives import facts, is_elementwise
+
 _COPIES = frozenset(
     {
         *("broadcast_in_dim", "convert_element_type", "copy", "copy_p", "pvary", "pbroadcast"),
@@ -45,12 +47,13 @@ def of_constant(x: Any) -> Known:
         return Known(True, 1)
 
 
-def of_results(eqn: Any, operands: Sequence[Known], elementwise: bool = False) -> list[Known]:
+def of_results(eqn: Any, operands: Sequence[Known]) -> list[Known]:
     name, sizes = eqn.primitive.name, [size(v.aval) for v in eqn.invars]
     if name in _COPIES and len(operands) == 1:
         return [operands[0]._replace(distinct=operands[0].distinct or sizes[0])]
-    constant = bool(operands) and not eqn.effects and all(x.constant for x in operands)
-    if elementwise or name in _ARITHMETIC:
+    folds = name not in facts()["never_folded"] and not eqn.effects
+    constant = folds and bool(operands) and all(x.constant for x in operands)
+    if is_elementwise(eqn):
         counts = [x.distinct or n for x, n in zip(operands, sizes, strict=True)]
         distinct = math.prod(n or 0 for n in counts)
         values = [x.value for x in operands]

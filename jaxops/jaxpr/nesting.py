@@ -4,16 +4,21 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import jax
 from jax.extend import linear_util
+from jax.extend.core import ClosedJaxpr, Jaxpr
 
 from jaxops.core import compat
+from jaxops.jaxpr.sources import JAX
 from jaxops.jaxpr.tracing import call_rewritten
-from jaxops.jaxpr.walk import CALLS, bodies, opened
+from jaxops.jaxpr.walk import CALLS, DEFERRED, HIGH_LEVEL, bodies, opened
 
 Value = TypeVar("Value")
 
 # Their jaxprs are compiled by other rules than a program is: a kernel, or a function of scalars.
 _SEALED = ("pallas_call", "mpmd_map", "core_map", "scatter", "reduce", "select_and_scatter")
+# Once derivatives are taken, these mean no more than the jaxpr that they run.
+_PLAIN_CALLS = ("call", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", DEFERRED)
 # JAX traces a custom derivative only when it needs it. These give the jaxpr first in a tuple.
 _THUNKS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk")
 
@@ -24,6 +29,37 @@ def is_sealed(eqn: Any) -> bool:
 
 def is_loop(eqn: Any) -> bool:
     return eqn.primitive.name in ("scan", "while")
+
+
+def covers_mesh(eqn: Any) -> bool:
+    """Whether it is a `shard_map` that leaves its body one device's part."""
+    if eqn.primitive.name != "shard_map":
+        return False
+    axes = eqn.params.get("manual_axes") or eqn.params["newly_manual_axes"]
+    mesh = eqn.params["mesh"]
+    return {*axes, *mesh.manual_axes} == set(mesh.axis_names)
+
+
+def plain_call(eqn: Any) -> Any:
+    """The jaxpr of a call that asks nothing of the compiler, or else None."""
+    name, params = eqn.primitive.name, eqn.params
+    if name == "jit":
+        placed = (*params["in_shardings"], *params["out_shardings"])
+        plain = not any(isinstance(x, jax.sharding.Sharding) for x in placed)
+    else:
+        plain = name in _PLAIN_CALLS or (name == "remat2" and not params["differentiated"])
+    return next(iter(bodies(eqn)), None) if plain else None
+
+
+def library_function(eqn: Any) -> str | None:
+    """The name of the high-level primitive or jitted helper of JAX's that an equation calls."""
+    if eqn.primitive.name == HIGH_LEVEL:
+        cls = type(eqn.params["_prim"])
+        return cls.__name__ if cls.__module__.startswith("jax.") else None
+    if eqn.primitive.name != "jit" or not eqn.params["name"].startswith("_"):
+        return None  # a public function may have the name of a primitive
+    file = opened(eqn.params["jaxpr"]).debug_info.func_filename or ""
+    return eqn.params["name"] if file.startswith(JAX) else None
 
 
 def nested(eqn: Any) -> Sequence[Any]:
@@ -57,6 +93,12 @@ def map_bodies(eqn: Any, function: Callable[[Any], Any]) -> Any:
         return eqn
     changed = {key: new for key, old in eqn.params.items() if (new := mapped(old)) is not old}
     return eqn.replace(params=eqn.params | changed) if changed else eqn
+
+
+def map_running(eqn: Any, function: Callable[[Any], Any]) -> Any:
+    """`map_bodies`, but for any jaxpr that serves only a derivative."""
+    running = set(map(id, nested(eqn)))
+    return map_bodies(eqn, lambda body: function(body) if id(body) in running else body)
 
 
 def map_rules(eqn: Any, function: Callable[[Any], Any]) -> Any:
@@ -97,10 +139,33 @@ def _with_params(root: Any, params: dict[str, Any]) -> Any:
     return new
 
 
-def with_eqns(body: Any, eqns: Sequence[Any]) -> Any:
-    """A jaxpr with other equations between the same variables, closed if `body` is."""
-    jaxpr = opened(body).replace(eqns=list(eqns))
+def with_eqns(body: Any, eqns: Sequence[Any], outputs: Sequence[Any] | None = None) -> Any:
+    """A jaxpr with other equations on the same inputs, closed if `body` is."""
+    outvars = opened(body).outvars if outputs is None else list(outputs)
+    jaxpr = opened(body).replace(eqns=list(eqns), outvars=outvars)
     return jaxpr if opened(body) is body else body.replace(jaxpr=jaxpr)
+
+
+def closed(body: Any, inputs: Sequence[Any], eqns: Sequence[Any], outputs: Sequence[Any]) -> Any:
+    """A closed jaxpr of some equations of `body` that have no effects."""
+    names, high = opened(body).debug_info.with_unknown_names(), opened(body).is_high
+    return ClosedJaxpr(Jaxpr([], inputs, outputs, eqns, debug_info=names, is_high=high), [])
+
+
+def traced_in_place_of(eqn: Any, function: Callable[..., Any]) -> list[Any]:
+    """The equations of a function that makes each of its results anew, between those of `eqn`."""
+    with eqn.ctx.manager:
+        jaxpr = opened(jax.make_jaxpr(function)(*(v.aval for v in eqn.invars)))
+    old, new = [*jaxpr.invars, *jaxpr.outvars], [*eqn.invars, *eqn.outvars]
+    names = dict(zip(map(id, old), new, strict=True))
+
+    def renamed(atoms: Sequence[Any]) -> list[Any]:
+        return [names.get(id(v), v) for v in atoms]
+
+    return [
+        e.replace(invars=renamed(e.invars), outvars=renamed(e.outvars), source_info=eqn.source_info)
+        for e in jaxpr.eqns
+    ]
 
 
 def invariant_operands(eqn: Any, body: Any, operands: Sequence[Value]) -> Sequence[Value]:

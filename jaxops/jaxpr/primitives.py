@@ -40,6 +40,16 @@ def is_collective(eqn: Any) -> bool:
     return eqn.primitive.name in facts()["collectives"]
 
 
+def is_elementwise(eqn: Any) -> bool:
+    """Whether each element of its one result comes from the same place in the operands."""
+    return eqn.primitive.name in _elementwise()
+
+
+@functools.cache
+def _elementwise() -> frozenset[str]:
+    return frozenset(facts()["elementwise"])
+
+
 def is_constant(atom: Any) -> bool:
     """Whether it is a Python scalar, which the host hands over in any dtype."""
     return isinstance(atom, Literal) or (atom.aval.weak_type and atom.aval.ndim == 0)

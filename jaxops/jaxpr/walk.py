@@ -14,12 +14,15 @@ from jaxops.jaxpr import marks, modules
 from jaxops.jaxpr.marks import Call
 from jaxops.jaxpr.sources import Source, Sources
 
+DEFERRED = "deferred_call"
+FOR_CHECKIFY = "jaxops_for_checkify"
+"""The name of a jitted copy of a deferred call, which nothing else reads."""
 # Primitives that only run one jaxpr on their operands.
 CALLS = frozenset(
     {
         *("jit", "call", "closed_call", "core_call", "eval_jaxpr", "composite", "compute_on"),
         *("remat2", "remat_opt", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"),
-        *("xla_metadata_call", "custom_partitioning"),
+        *("xla_metadata_call", "custom_partitioning", DEFERRED),
     }
 )
 HIGH_LEVEL = "call_hi_primitive"
@@ -88,25 +91,17 @@ class Walk:
         return self._steps[id(jaxpr)]
 
     def expansion(self, eqn: Any) -> Any:
-        """The jaxpr that a high-level primitive of arrays, such as `nonzero`, is lowered by.
-
-        It lacks the primitive's own derivative, so a transformation must not put it in its place.
-        """
-        types = [v.aval for v in (*eqn.invars, *eqn.outvars)]
-        if eqn.primitive.name != HIGH_LEVEL or not all(isinstance(t, ShapedArray) for t in types):
-            return None
-        if id(eqn) not in self._expansions:
-            with eqn.ctx.manager:
-                trace = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
-                self._expansions[id(eqn)] = trace(*types[: len(eqn.invars)])
-        return self._expansions[id(eqn)]
+        """The same `expansion` each time."""
+        if eqn.primitive.name == HIGH_LEVEL and id(eqn) not in self._expansions:
+            self._expansions[id(eqn)] = expansion(eqn)
+        return self._expansions.get(id(eqn))
 
     def _read(self, jaxpr: Any) -> list[Step]:
         nested = jaxpr is not opened(self.top)
-        last_use = {v: i for i, eqn in enumerate(jaxpr.eqns) for v in variables(eqn.invars)}
-        last_use |= dict.fromkeys(variables(jaxpr.outvars), len(jaxpr.eqns))
+        real = [eqn for eqn in jaxpr.eqns if eqn.params.get("name") != FOR_CHECKIFY]
+        last_use = last_uses(real, jaxpr.outvars)
         steps, end, flips = [], 0, _kernel_flips(jaxpr)
-        for label, group in itertools.groupby(jaxpr.eqns, lambda eqn: self._label(eqn, nested)):
+        for label, group in itertools.groupby(real, lambda eqn: self._label(eqn, nested)):
             eqns = list(group)
             end += len(eqns)
             operands, results = eqns[0].invars, eqns[-1].outvars
@@ -162,6 +157,19 @@ def _flips_kernel(rev: Any, eqn: Any) -> bool:
     )
 
 
+def expansion(eqn: Any) -> Any:
+    """The jaxpr that a high-level primitive of arrays, such as `nonzero`, is lowered by.
+
+    It lacks the primitive's own derivative, so it may stand for it only once those are taken.
+    """
+    types = [v.aval for v in (*eqn.invars, *eqn.outvars)]
+    if eqn.primitive.name != HIGH_LEVEL or not all(isinstance(t, ShapedArray) for t in types):
+        return None
+    with eqn.ctx.manager:
+        trace = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
+        return trace(*types[: len(eqn.invars)])
+
+
 def opened(body: Any) -> Any:
     """The jaxpr inside a closed one."""
     return getattr(body, "jaxpr", body)
@@ -169,6 +177,12 @@ def opened(body: Any) -> Any:
 
 def variables(atoms: Iterable[Any]) -> list[Any]:
     return [atom for atom in atoms if not isinstance(atom, Literal)]
+
+
+def last_uses(eqns: Sequence[Any], outputs: Sequence[Any]) -> dict[Any, int]:
+    """For each variable, the index of the last equation to read it. An output is read after all."""
+    found = {v: i for i, eqn in enumerate(eqns) for v in variables(eqn.invars)}
+    return found | dict.fromkeys(variables(outputs), len(eqns))
 
 
 def bodies(eqn: Any) -> Sequence[Any]:

@@ -1,13 +1,13 @@
 """The JAX primitives for which we have a kernel. Each kernel keeps its primitive's meaning."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
-from jax.extend.core import Primitive, primitives
+from jax import Array
 
 from jaxops.core import dtypes
 from jaxops.core.primitives import Kernel
@@ -39,7 +39,7 @@ FEW = 32
 """The greatest `k` for which `top_k` counts as taking few elements."""
 
 # Along an axis, both JAX and our kernels treat each of these much as they treat the other.
-_MEASURED_AS = {"uint32": "int32", "uint64": "int64", "float16": "float32", "bfloat16": "float32"}
+_MEASURED_AS = {"uint32": "int32", "uint64": "int64"}
 
 
 class Work(NamedTuple):
@@ -52,6 +52,10 @@ class Work(NamedTuple):
     side: int | None = None
     """For a batch of matrices, which then has `shape`, the most rows or columns."""
 
+    def widened(self) -> "Work":
+        """The same work in float32, if it is in a half type."""
+        return self._replace(case=re.sub("b?float16$", "float32", self.case))
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -61,7 +65,6 @@ class Candidate:
     """It takes the primitive's operands and parameters."""
     work: Callable[[Sequence[Any], Any, Mapping[str, Any]], Work | None]
     """From the types of the operands and the first result. None if the kernel cannot do it."""
-    elementwise: bool = False
 
 
 def _elementwise(op: str, function: Kernel, takes: Sequence[str] = dtypes.FLOATS) -> Candidate:
@@ -71,7 +74,7 @@ def _elementwise(op: str, function: Kernel, takes: Sequence[str] = dtypes.FLOATS
             return None
         return Work(f"{op} {dtype}", result.shape)
 
-    return Candidate(op, lambda *operands, **_: function(*operands), work, elementwise=True)
+    return Candidate(op, lambda *operands, **_: function(*operands), work)
 
 
 def _along_axis(
@@ -160,7 +163,7 @@ def _permutation_work(
 
 
 _INEXACT = dtypes.FLOATS + dtypes.COMPLEX
-_BY_NAME = {
+CANDIDATES = {
     "acos": _elementwise("acos", inverse_trig.acos, _INEXACT),
     "acosh": _elementwise("acosh", inverse_hyperbolic.acosh, _INEXACT),
     "asin": _elementwise("asin", inverse_trig.asin, _INEXACT),
@@ -216,11 +219,4 @@ _BY_NAME = {
         "eigh", orthogonal.eigh, lambda a, **params: "" if orthogonal.is_usual(a, params) else None
     ),
     "svd": _of_matrices("svd", orthogonal.svd, _svd_variant),
-}
-
-CANDIDATES: dict[Primitive, Candidate] = {
-    getattr(module, f"{name}_p"): candidate
-    for name, candidate in _BY_NAME.items()
-    for module in (primitives, lax.linalg)
-    if hasattr(module, f"{name}_p")  # an older JAX builds some from other primitives
 }

@@ -62,7 +62,7 @@ class Tier:
         return min((self._speedup(looped(layout), size) for layout in layouts(work)), default=0)
 
     def _speedup(self, layout: str, size: int) -> float:
-        margin = MARGIN if version() == jax.__version__ else MARGIN_ON_ANOTHER_JAX
+        margin = MARGIN if is_current() else MARGIN_ON_ANOTHER_JAX
         ratios = {int(n): ratio for n, ratio in self.speedups.get(layout, {}).items()}
         below = max((n for n in ratios if n <= size), default=None)
         if below is None or layout not in self.wins:
@@ -102,12 +102,17 @@ def layouts(work: Work) -> list[str]:
 @functools.cache
 def version() -> str:
     """The JAX whose figures apply. Each is faster than the last, so the next is the safer guess."""
+    known = sorted((file.stem for file in FOLDER.glob("*.json")), key=_series)
+    return next((name for name in known if _series(name) >= _series(jax.__version__)), known[-1])
 
-    def order(name: str) -> list[int]:
-        return [int(part) for part in re.findall(r"\d+", name)[:3]]
 
-    known = sorted((file.stem for file in FOLDER.glob("*.json")), key=order)
-    return next((name for name in known if order(name) >= order(jax.__version__)), known[-1])
+def is_current() -> bool:
+    """Whether the figures are for the installed JAX. A patch release behaves as its series."""
+    return _series(version()) == _series(jax.__version__)
+
+
+def _series(name: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", name)[:2]]
 
 
 @functools.cache

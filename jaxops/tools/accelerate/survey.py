@@ -9,18 +9,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.core import Tracer
-from jax.extend.core import Literal
 
 from jaxops.core import dtypes
 from jaxops.jaxpr import folding, nesting
-from jaxops.jaxpr.interpreter import Program
+from jaxops.jaxpr.deferred import Place
 from jaxops.jaxpr.primitives import rounds_at_most_once
 from jaxops.jaxpr.sources import Source, Sources
+from jaxops.jaxpr.walk import opened
 from jaxops.tools.accelerate import measured
-from jaxops.tools.accelerate.candidates import CANDIDATES
-from jaxops.tools.accelerate.choice import Choice, Options, Place, choose
+from jaxops.tools.accelerate.graph import Node
+from jaxops.tools.accelerate.optimiser import Choice, Context, Optimiser, Options
 from jaxops.tools.accelerate.report import Change, Changes
-from jaxops.tools.accelerate.rewriting import Rewriter, original, work_of
+from jaxops.tools.accelerate.rules.kernels import work_of
 
 # These run code that is not a jaxpr, or one that is hidden. `linear_solve` is Lineax's.
 _OPAQUE = (
@@ -31,18 +31,17 @@ _OPAQUE = (
 
 def survey(fn: Callable[..., Any], options: Options, closed: Any, arrays: Sequence[Any]) -> Changes:
     """The report on a function, from its jaxpr and that jaxpr's arguments."""
-    sources, top = Sources(fn), Rewriter(options, every=True)(closed)
-    found = list(_equations(top, sources, sources.caller, nested=False))
-    platform, single = _placement(arrays, [eqn for eqn, _, _ in found])
+    sources, optimiser = Sources(fn), Optimiser()
+    optimiser.optimised(closed, (), Context(options, _placement(arrays, list(_equations(closed)))))
     counts = Counter(
-        row
-        for eqn, source, manual in found
-        if (row := _row(eqn, source, options, Place(platform, single or manual)))
+        _row(node, judged, _source(sources, [*context.callers, node.eqn]))
+        for node, context, choice in optimiser.visited
+        if (judged := _judged(node, choice, context.options))
     )
     rows = [replace(row, count=count) for row, count in counts.items()]
     rows.sort(key=lambda r: (r.within_bound, not r.replaced, -r.count * (folding.size(r) or 0)))
     note = f"By measurements of JAX {measured.version()} on an x86 CPU."
-    if measured.version() != jax.__version__:
+    if not measured.is_current():
         note += f" JAX {jax.__version__} has none, so only wide margins count."
     if options.max_ulp is not None:
         note += (
@@ -52,25 +51,23 @@ def survey(fn: Callable[..., Any], options: Options, closed: Any, arrays: Sequen
     return Changes(rows, options.max_ulp, note)
 
 
-def _equations(
-    body: Any, sources: Sources, outer: Source, nested: bool = True, manual: bool = False
-) -> Iterator[tuple[Any, Source, bool]]:
-    """Each that runs, its line, and whether a `shard_map` has left it one device's part."""
-    for eqn in Program.of(body).without_dead_code().eqns:
-        source = sources.locate(eqn.source_info.traceback, nested)[0] or outer
-        yield eqn, source, manual
-        inside = manual or (eqn.primitive.name == "shard_map" and _covers_mesh(eqn))
+def _equations(body: Any) -> Iterator[Any]:
+    for eqn in opened(body).eqns:
+        yield eqn
         for inner in nesting.nested(eqn):
-            yield from _equations(inner, sources, source, manual=inside)
+            yield from _equations(inner)
 
 
-def _covers_mesh(eqn: Any) -> bool:
-    axes = eqn.params.get("manual_axes") or eqn.params["newly_manual_axes"]
-    mesh = eqn.params["mesh"]
-    return {*axes, *mesh.manual_axes} == set(mesh.axis_names)
+def _source(sources: Sources, eqns: Sequence[Any]) -> Source:
+    """The innermost line of the user's, in equations of which each calls the next."""
+    found = (
+        sources.locate(eqn.source_info.traceback, nested=depth > 0)[0]
+        for depth, eqn in reversed(list(enumerate(eqns)))
+    )
+    return next(filter(None, found), sources.caller)
 
 
-def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> tuple[str, bool]:
+def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> Place:
     """The platform on which `jit` would run the program, and whether on one device."""
     shardings = [getattr(x, "sharding", None) for x in arrays]
     params = (value for eqn in eqns for value in eqn.params.values())
@@ -80,63 +77,67 @@ def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> tuple[str, bool]:
     sizes = [x.num_devices for x in found] + [x.size for x in meshes]
     placed = (x for x in arrays if isinstance(x, jax.Array) and not isinstance(x, Tracer))
     platform = next((d.platform for x in placed for d in x.devices()), jax.default_backend())
-    return platform, max([*sizes, jax.sharding.get_abstract_mesh().size]) <= 1
+    return Place(platform, max([*sizes, jax.sharding.get_abstract_mesh().size]) <= 1)
 
 
 def _of_our_own(eqn: Any, max_ulp: float) -> Choice:
     case = f"{eqn.primitive.name.removeprefix('jaxops_')} {eqn.outvars[0].aval.dtype}"
     record = measured.records().get(case)
     kept = record is not None and max(record.bound, eqn.params.get("max_ulp", math.inf)) <= max_ulp
-    return Choice("a jaxops op, with the bound that it states", within_bound=kept)
+    return Choice(
+        eqn.primitive.name, "a jaxops op, with the bound that it states", within_bound=kept
+    )
 
 
-def _may_round_twice(division: Any, max_ulp: float | None) -> bool:
+def _may_round_twice(division: Node, max_ulp: float | None) -> bool:
     """A product with the reciprocal is within 2 ULP, unless that is subnormal and so flushed."""
-    divisor = division.invars[1]
-    if max_ulp is None or dtypes.kind(divisor.aval.dtype) != "floating":
+    divisor = division.operands[1]
+    if max_ulp is None or dtypes.kind(divisor.dtype) != "floating":
         return False
-    if not isinstance(divisor, Literal):
+    if divisor.known.value is None:
         return max_ulp < 2
-    size = abs(float(divisor.val))
-    flushed = 1 / float(jnp.finfo(division.outvars[0].aval.dtype).tiny) < size < math.inf
+    size = abs(divisor.known.value)
+    flushed = 1 / float(jnp.finfo(divisor.dtype).tiny) < size < math.inf
     return flushed or (max_ulp < 2 and math.frexp(size)[0] != 0.5)
 
 
-def _row(eqn: Any, source: Source, options: Options, place: Place) -> Change | None:
-    name, candidate = eqn.primitive.name, CANDIDATES.get(original(eqn))
-    opaque = name in _OPAQUE
+def _is_opaque(eqn: Any) -> bool:
     if (composite := eqn.params.get("_prim")) and not nesting.nested(eqn):
-        name, opaque = type(composite).__name__, any(map(callable, composite.params.values()))
-    arrays = [v.aval for v in (*eqn.outvars, *eqn.invars) if hasattr(v.aval, "dtype")]
-    bounded = options.max_ulp is not None
-    unbounded = bounded and not nesting.nested(eqn) and not rounds_at_most_once(eqn)
-    work = candidate and work_of(eqn)
-    if work and (site := eqn.params.get("accelerated")):
-        choice = choose(site, work, place)
-        if unbounded and candidate and not candidate.elementwise:
-            choice = choice._replace(within_bound=False)
-    elif candidate and (work or unbounded or not candidate.elementwise):
-        choice = Choice("not in `only`" if work else "we have no kernel for this case")
-        choice = choice._replace(within_bound=not unbounded)
-    elif opaque:
-        choice = Choice("its code is hidden", within_bound=not bounded)
-    elif unbounded and name.startswith("jaxops_"):
-        choice = _of_our_own(eqn, options.max_ulp or 0)
-    elif name == "div" and not unbounded and _may_round_twice(eqn, options.max_ulp):
-        choice = Choice("XLA may multiply by a rounded reciprocal", within_bound=False)
-    elif unbounded:
-        choice = Choice("we have no kernel with a bound for it", within_bound=False)
-    else:
-        return None
-    typed = eqn.invars[0].aval if work and work.axis is not None else arrays and arrays[0]
+        return any(map(callable, composite.params.values()))
+    return eqn.primitive.name in _OPAQUE
+
+
+def _judged(node: Node, choice: Choice | None, options: Options) -> Choice | None:
+    """The choice, or a reason of the report's own, with whether the op keeps the user's bound."""
+    eqn, name, bound = node.eqn, node.name, options.max_ulp
+    rounds = bound is not None and not nesting.nested(eqn) and not rounds_at_most_once(eqn)
+    if choice:
+        held = node.elementwise and options.considers(name) and work_of(node)
+        return choice if held else choice._replace(within_bound=not rounds)
+    if _is_opaque(eqn):
+        return Choice(name, "its code is hidden", within_bound=bound is None)
+    if rounds and name.startswith("jaxops_"):
+        return _of_our_own(eqn, bound or 0)
+    if rounds:
+        return Choice(name, "we have no kernel with a bound for it", within_bound=False)
+    if name == "div" and _may_round_twice(node, bound):
+        return Choice(name, "XLA may multiply by a rounded reciprocal", within_bound=False)
+    return None
+
+
+def _row(node: Node, choice: Choice, source: Source) -> Change:
+    """An op is shown with the type of its result, or of its operand where that is larger."""
+    types = (x.atom.aval for x in (*node.results[:1], *node.operands[:1]))
+    arrays = [x for x in types if hasattr(x, "dtype")]
+    typed = max(arrays, key=lambda x: folding.size(x) or 0, default=None)
     return Change(
-        op=candidate.op if candidate else name,
+        op=choice.op,
         dtype=str(typed.dtype) if typed else "",
         shape=typed.shape if typed else (),
         source=str(source),
-        replaced=choice.replaced,
+        replaced=choice.rewrite is not None,
         reason=choice.reason,
         within_bound=choice.within_bound,
-        opaque=opaque,
+        opaque=_is_opaque(node.eqn),
         count=1,
     )

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import difflib
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
-from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core.accuracy import Accuracy, checked, requested
 from jaxops.core.registry import NAMES, name_of
-from jaxops.jaxpr.folding import Known
+from jaxops.jaxpr.deferred import deferred
 from jaxops.jaxpr.tracing import Skeleton, require_callable, trace, with_updates
 from jaxops.jaxpr.transformation import Transformation
-from jaxops.tools.accelerate.candidates import CANDIDATES
-from jaxops.tools.accelerate.choice import Options
+from jaxops.tools.accelerate.derivatives import with_our_derivatives
+from jaxops.tools.accelerate.optimiser import Options
 from jaxops.tools.accelerate.report import Changes
-from jaxops.tools.accelerate.rewriting import Rewriter
+from jaxops.tools.accelerate.rules import RULES
 from jaxops.tools.accelerate.survey import survey
 
 P = ParamSpec("P")
@@ -31,6 +32,7 @@ _BUILT_ON = {
     **dict.fromkeys(("remainder", "floor_divide"), ("rem",)),
     **dict.fromkeys(("solve", "inv", "det", "slogdet"), ("lu", "triangular_solve")),
     "gammaln": ("lgamma",),
+    "log10": ("log",),
 }
 
 
@@ -70,7 +72,7 @@ def accelerate(
 
     def rewritten(arguments: Skeleton, tracers: Sequence[Any], constant: Sequence[bool]) -> Any:
         closed, result = trace(with_updates(fn), arguments, tracers)
-        closed = Rewriter(options)(closed, [Known(constant=flag) for flag in constant])
+        closed = deferred(with_our_derivatives(closed, options), options)
         return jaxpr_as_fun(closed)(*tracers), result
 
     transformation = Transformation(fn, rewritten)
@@ -94,12 +96,15 @@ def _bounded(max_ulp: float | None) -> AbstractContextManager[Any]:
     return nullcontext() if max_ulp is None else Accuracy(min(max_ulp, requested() or max_ulp))
 
 
-def _primitives(only: Op | Iterable[Op]) -> frozenset[Primitive]:
+def _primitives(only: Op | Iterable[Op]) -> frozenset[str]:
     ops = [only] if isinstance(only, str) or not isinstance(only, Iterable) else only
-    known = {name: [p] for p, each in CANDIDATES.items() for name in (p.name, each.op)}
-    known |= {op: [known[name][0] for name in names] for op, names in _BUILT_ON.items()}
-    known.setdefault("log2", known["log"])  # before JAX had a primitive for it
-    known["log10"] = known["log"]
+    known: dict[str, set[str]] = defaultdict(set)
+    for rule in RULES:
+        known[rule.op].update(rule.matches)
+        for name in rule.matches:
+            known[name].add(name)
+    known["log2"] |= known["log"]  # before JAX had a primitive for it
+    known |= {op: set().union(*map(known.__getitem__, names)) for op, names in _BUILT_ON.items()}
     names = [NAMES.get(name, name).removeprefix("linalg.") for name in map(name_of, ops)]
     for name in names:
         if name not in known:
@@ -107,6 +112,6 @@ def _primitives(only: Op | Iterable[Op]) -> frozenset[Primitive]:
             hint = f"Did you mean {near[0]!r}? " if near and name not in NAMES else ""
             raise ValueError(
                 f"accelerate: `only` names {name!r}, which is not an op that it replaces. {hint}"
-                f"Choose from {', '.join(sorted({c.op for c in CANDIDATES.values()}))}."
+                f"Choose from {', '.join(sorted({rule.op for rule in RULES}))}."
             )
     return frozenset(p for name in names for p in known[name])

@@ -12,11 +12,14 @@ from hypothesis import strategies as st
 from jax import lax
 
 from jaxops import accelerate
+from jaxops.jaxpr.primitives import facts
 from jaxops.opinfo.errors import identical, ulps
 from jaxops.tools.accelerate.candidates import CANDIDATES
 from tests.tools.accelerate.support import assert_close, data, installed, kernels, reported
 
-ELEMENTWISE = [p.name for p, candidate in CANDIDATES.items() if candidate.elementwise]
+ELEMENTWISE = [
+    name for name in facts()["elementwise"] if name in CANDIDATES and hasattr(lax, f"{name}_p")
+]
 
 
 def assert_identical(actual, expected):
