@@ -1,8 +1,12 @@
 """Whole programs with and without `accelerate`: `python -m benchmarks.suite [NAME ...]`."""
 
+import gc
 import importlib
+import itertools
+import pkgutil
 import statistics
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
@@ -10,36 +14,36 @@ from typing import Annotated, Any
 import jax
 import numpy as np
 import typer
+from jax.extend.backend import get_backend
 
 import jaxops
 from benchmarks.programs import Program
-from benchmarks.timing import Record, compile_cold, race, save
+from benchmarks.timing import Record, race, save
 
-FIELDS = {
-    "headline": (
-        "inference",
-        "differential_equations",
-        "transport",
-        "state_space",
-        "graphs",
-        "physics",
-        "vision",
-        "language",
-        "signals",
-        "regression",
-        "sampling",
-    ),
-    "kernels": ("learning", "statistics", "physics", "biology", "matrices"),
-}
+GROUPS = ("headline", "unseen", "kernels")
 # How far the results may part, in the L2 norm. Rounding errors grow through sums and solves.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-8}
 
 
 def programs(group: str, *fields: str) -> dict[str, Callable[[], Program]]:
-    """The programs of the group `"headline"` or `"kernels"`: of some fields, or of all."""
-    paths = [f"benchmarks.programs.{group}.{field}" for field in fields or FIELDS[group]]
-    modules = map(importlib.import_module, paths)
-    return {name: getattr(module, name) for module in modules for name in module.__all__}
+    """The programs of one of the `GROUPS`: of some of its modules, or of all."""
+    package = importlib.import_module(f"benchmarks.programs.{group}")
+    names = fields or [each.name for each in pkgutil.iter_modules(package.__path__)]
+    modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names]
+    return {name: getattr(m, name) for m in modules for name in getattr(m, "__all__", ())}
+
+
+def chosen(names: Sequence[str]) -> dict[str, dict[str, Callable[[], Program]]]:
+    """By group, the programs that are named, themselves or by their group."""
+    known = {group: programs(group) for group in GROUPS}
+    valid = [*GROUPS, *itertools.chain(*known.values())]
+    if unknown := set(names) - set(valid):
+        raise typer.BadParameter(f"{', '.join(unknown)}: choose from {', '.join(valid)}")
+    return {
+        group: found
+        for group, members in known.items()
+        if (found := {k: f for k, f in members.items() if k in names or group in names})
+    }
 
 
 @contextmanager
@@ -65,59 +69,82 @@ def _distance(*trees: Any) -> float:
     return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
 
 
+def first_call(function: Callable[..., Any], args: Any) -> tuple[float, float]:
+    """The milliseconds of a call from empty caches, and the megabytes of its compiled program."""
+    jax.clear_caches()
+    gc.collect()
+    before = get_backend().live_executables()
+    start = time.perf_counter()
+    jax.block_until_ready(function(*args))
+    ms = 1000 * (time.perf_counter() - start)
+    programs = (each for each in get_backend().live_executables() if each not in before)
+    memory = (each.get_compiled_memory_stats() for each in programs)
+    sizes = (
+        m.argument_size_in_bytes + m.output_size_in_bytes + m.temp_size_in_bytes for m in memory
+    )
+    return ms, max(sizes) / 1e6
+
+
 def measure(program: Callable[[], Program], seconds: float) -> dict[str, Any]:
     with loaded(program) as (function, args, dtype):
         jax.eval_shape(function, *args)  # so that neither pays for a library's lazy imports
-        calls, compile_ms = {}, {}
-        rivals: dict[str, Any] = {"jaxops": jaxops.accelerate(function), "jax": function}
-        for rival, f in rivals.items():
-            compiled, compile_ms[rival] = compile_cold(f, *args)
-            calls[rival] = partial(compiled, *args)
+        ours = jaxops.accelerate(function)
+        first = {"jax": first_call(jax.jit(function), args)}
+        theirs = jax.jit(function).lower(*args).compile()  # which outlives the caches
+        first["jaxops"] = first_call(ours, args)
+        calls = {"jaxops": ours, "jax": theirs, "control": theirs}
         # The host's speed drifts, so they take turns of one call. Equal programs then time alike.
-        take_turns = partial(race, calls, turn=0.001)
+        take_turns = partial(race, {k: partial(f, *args) for k, f in calls.items()}, turn=0.001)
         rounds = max(5, round(1000 * seconds / sum(take_turns(1).values())))
         return {
             "about": program.__doc__,
             "dtype": dtype,
             "ms": take_turns(rounds),
-            "compile ms": compile_ms,
-            "difference": difference(calls["jaxops"](), calls["jax"]()),
+            "first call ms": {rival: ms for rival, (ms, _) in first.items()},
+            "MB": {rival: size for rival, (_, size) in first.items()},
+            "difference": difference(ours(*args), theirs(*args)),
         }
 
 
+def ratios(row: dict[str, Any]) -> dict[str, float]:
+    ms, first, memory = row["ms"], row["first call ms"], row["MB"]
+    return {
+        "speed-up": ms["jax"] / ms["jaxops"],
+        "control": ms["jax"] / ms["control"],
+        "first call": first["jaxops"] / first["jax"],
+        "memory": memory["jaxops"] / memory["jax"],
+    }
+
+
+def _line(name: str, ms: str, figures: Iterable[float], rest: str = "") -> None:
+    print(f"{name:16}{ms:>8}", *(f"{x:10.2f}x" for x in figures), rest, flush=True)
+
+
 def main(
-    names: Annotated[list[str] | None, typer.Argument(help="All, if left out.")] = None,
-    seconds: Annotated[float, typer.Option(help="How long to time each program.")] = 2,
+    names: Annotated[list[str] | None, typer.Argument(help="Programs or groups.")] = None,
+    seconds: Annotated[float, typer.Option(help="How long to time each program.")] = 3,
     record: Record = False,
 ) -> None:
-    known = programs("headline") | programs("kernels")
-    if unknown := set(names or ()) - set(known):
-        raise typer.BadParameter(f"{', '.join(unknown)}: choose from {', '.join(known)}")
+    """Time the headline suite, or what is named. The control is JAX against itself."""
+    groups = chosen(names or GROUPS[:1])
     # The first compilation of a process also starts the compiler and imports `accelerate`.
-    compile_cold(jaxops.accelerate(jax.numpy.negative), 1.0)
-    print(f"{'':14}   JAX ms  accelerated  speed-up  compile s  accelerated  difference")
-    speed, compiling = {}, {}
-    for name in names or known:
-        row = measure(known[name], seconds)
-        ms, compile_ms = row["ms"], row["compile ms"]
-        speed[name] = ms["jax"] / ms["jaxops"]
-        compiling[name] = compile_ms["jaxops"] / compile_ms["jax"]
+    jaxops.accelerate(jax.numpy.negative)(1.0)
+    for group, members in groups.items():
+        title = f"{group}, on JAX {jax.__version__}"
         print(
-            f"{name:14}{ms['jax']:9.1f}{ms['jaxops']:13.1f}{speed[name]:9.2f}x"
-            f"{compile_ms['jax'] / 1000:11.2f}{compile_ms['jaxops'] / 1000:13.2f}"
-            f"{row['difference']:12.0e}",
-            flush=True,
+            f"\n{title}\n{'':16}  JAX ms    speed-up     control  first call      memory  difference"
         )
-        if not row["difference"] <= TOLERANCES[row["dtype"]]:
-            raise SystemExit(f"The results of {name} do not agree.")
-        if record:
-            save("suite", {name: row})
-    slowest, longest = min(speed, key=speed.__getitem__), max(compiling, key=compiling.__getitem__)
-    print(
-        f"\nGeometric mean: {statistics.geometric_mean(speed.values()):.2f}x JAX {jax.__version__}."
-        f"\nWorst: {slowest}, {speed[slowest]:.2f}x."
-        f"\nWorst time to compile: {longest}, {compiling[longest]:.2f}x JAX's."
-    )
+        found = []
+        for name, program in members.items():
+            row = measure(program, seconds)
+            found.append(ratios(row).values())
+            _line(name, f"{row['ms']['jax']:.1f}", found[-1], f"{row['difference']:11.0e}")
+            if not row["difference"] <= TOLERANCES[row["dtype"]]:
+                raise SystemExit(f"The results of {name} do not agree.")
+            if record:
+                save(group, {name: row})
+        _line("geometric mean", "", map(statistics.geometric_mean, zip(*found, strict=True)))
+        _line("median", "", map(statistics.median, zip(*found, strict=True)))
 
 
 if __name__ == "__main__":
