@@ -7,7 +7,10 @@ from typing import Any
 import jax
 import jax.core
 import jax.extend.core
+from jax.api_util import debug_info
 from jax.experimental.compute_on import compute_on
+from jax.experimental.layout import Format
+from jax.extend import linear_util
 from jax.interpreters import batching
 
 _trace_state = getattr(jax.extend.core, "get_opaque_trace_state", None) or getattr(  # noqa: B009
@@ -23,6 +26,8 @@ _WRAPS_A_FUNCTION = "out_memory_spaces" in inspect.signature(compute_on).paramet
 MAX_IS_FAST_AND_KEEPS_NAN = jax.__version_info__ >= (0, 12, 2)
 # Before this, XLA drops an `optimization_barrier` and then fuses across it.
 BARRIER_ENDS_A_FUSION = jax.__version_info__ >= (0, 12)
+# The `inline` with which a `jit` leaves no equation in an outer trace. In 0.12, `True` leaves one.
+INLINE: Any = getattr(getattr(jax, "Inline", None), "JAX_EARLY", True)
 
 
 def tracing() -> bool:
@@ -69,3 +74,42 @@ def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:
         return params["num_consts"], params["num_carry"]
     constants, carried, _ = params["ft_in"].unpack()
     return len(constants), len(carried)
+
+
+Jitted: Any = type(jax.jit(abs))
+
+
+def jit_settings(function: Any) -> dict[str, Any]:
+    """The keywords that a function was jitted with, but `inline`. Empty if it was not.
+
+    JAX has no public way to them, so they are also empty if it has moved them.
+    """
+    if not isinstance(function, Jitted):
+        return {}
+    names = ("static_argnums", "static_argnames", "donate_argnums", "donate_argnames")
+    try:
+        info = function._jit_info
+        found = {name: getattr(info, name) for name in (*names, "device", "backend", "keep_unused")}
+        for side in ("in", "out"):
+            leaves = (getattr(info, f"{side}_{x}_leaves") for x in ("layouts", "shardings"))
+            tree = getattr(info, f"{side}_shardings_treedef")
+            found[f"{side}_shardings"] = tree.unflatten(map(placement, *leaves))
+        return found | {"compiler_options": dict(info.compiler_options_kvs)}
+    except AttributeError:
+        return {}
+
+
+def placement(layout: Any, sharding: Any) -> Any:
+    """What `jit` takes for a layout and a sharding that it has stored apart."""
+    sharding = sharding if isinstance(sharding, jax.sharding.Sharding) else None
+    return sharding if layout is None else Format(layout, sharding)
+
+
+_token = linear_util.cache(lambda _: object())
+_NO_RESULTS = debug_info("trace_context", tracing, (), {})._replace(result_paths=())
+_NOTHING = linear_util.wrap_init(tracing, debug_info=_NO_RESULTS)
+
+
+def trace_context() -> object:
+    """One object for each state of the options that `jit` traces again for, such as x64."""
+    return _token(_NOTHING)

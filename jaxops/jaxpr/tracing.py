@@ -34,9 +34,11 @@ class Skeleton:
     ties: tuple[int, ...] = ()
 
     def fill(self, values: Sequence[Any]) -> Any:
-        given = iter(values)
-        pytree = self.tree.unflatten([next(given) if x is HOLE else x for x in self.leaves])
-        return variables.tied(pytree, self.ties)
+        if len(values) < len(self.leaves):
+            given = iter(values)
+            values = [next(given) if x is HOLE else x for x in self.leaves]
+        pytree = self.tree.unflatten(values)
+        return variables.tied(pytree, self.ties) if self.ties else pytree
 
 
 def partition(pytree: Any, traced: Callable[[Any], bool] = is_array) -> tuple[list[Any], Skeleton]:

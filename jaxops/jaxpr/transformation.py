@@ -1,160 +1,271 @@
-"""Makes a rewriting of jaxprs into a transformation of functions, which compiles as `jit` does."""
+"""Makes a rewriting of jaxprs into a transformation of functions, which compiles as `jit` does.
+
+A call takes the first of three paths that is open to it:
+
+1. Its arguments are all traced, and it goes straight to a `jit`.
+2. A `Snapshot` shows that its static arguments are as in an earlier call, whose trace it uses.
+3. It is traced, and its compiled code is found by the `Fingerprint` of that trace.
+"""
 
 import functools
-import inspect
-import types
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
+from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core import compat
-from jaxops.jaxpr import variables
-from jaxops.jaxpr.tracing import HOLE, Skeleton, is_array, partition, trace, with_updates
+from jaxops.jaxpr import settings, tracing, variables
+from jaxops.jaxpr.arguments import Arguments, choices, needs_a_value
+from jaxops.jaxpr.cache import Cache
+from jaxops.jaxpr.fingerprint import Fingerprint
+from jaxops.jaxpr.generations import Generations
+from jaxops.jaxpr.snapshot import reachable
+from jaxops.jaxpr.tracing import Skeleton, is_array
 
-Rewritten = Callable[[Skeleton, Sequence[Any], Sequence[bool]], tuple[list[Any], Skeleton]]
-"""Computes what `with_updates` of a function returns.
+T = TypeVar("T")
+Trace = Callable[[Callable[..., Any], Skeleton, Sequence[Any]], tuple[Any, Skeleton]]
+"""Gives what `tracing.trace` does for `with_updates` of a function."""
+Rewrite = Callable[[Any, bool], Any]
+"""Takes a closed jaxpr, and whether the call is the outermost, which nothing transforms."""
 
-It takes the arguments, their tracers, and which of those are constants of an outer trace.
-"""
-
-_DEPTH = 4  # how far into an object a change is noticed
-_NAMESPACES = (type, types.ModuleType, types.FunctionType)
+_flatten = jax.tree_util.default_registry.flatten
 
 
 @dataclass(frozen=True)
-class _Signature:
-    """What a call has besides the values that are traced."""
+class _Program:
+    """A rewritten jaxpr. Its last arguments are the constants that it does not contain."""
 
-    key: Hashable
-    constant: tuple[bool, ...]
-    arguments: Skeleton = field(compare=False)
+    closed: Any
+    settings: dict[str, Any]
+    compiled: Callable[..., Any]
+    identified: Sequence[Any] = ()
 
 
-@dataclass
-class _Entry:
-    compiled: Callable[..., Any] | None = None
-    too_abstract: bool = False
-    """Whether the function needs the value of a scalar that this signature traces."""
+class _Place(NamedTuple):
+    """Stands for one of the `objects` of a call's snapshot."""
+
+    position: int
+
+
+@dataclass(frozen=True)
+class _Staged:
+    """What is kept of a trace."""
+
+    program: _Program
+    constants: Sequence[Any]
+    result: Skeleton
+    held: Mapping[int, Any]
+    """The objects that the program or the result refer to. An equal one will not do for these."""
+
+
+class _Indirect(Exception):
+    """The `jit` that took earlier calls directly does not suit this one."""
+
+
+def _trace(function: Callable[..., Any], arguments: Skeleton, values: Sequence[Any]) -> Any:
+    return tracing.trace(tracing.with_updates(function), arguments, values)
 
 
 class Transformation:
     """`function`, with its jaxpr rewritten."""
 
     def __init__(
-        self, function: Callable[..., Any], rewritten: Rewritten, inline: bool = True
+        self,
+        function: Callable[..., Any],
+        rewrite: Rewrite = lambda closed, _: closed,
+        *,
+        trace: Trace = _trace,
+        inline: bool = True,
+        compiler_options: Callable[[Any], Mapping[str, Any]] | None = None,
     ) -> None:
-        """An `inline` call leaves no `jit` in an outer trace, but loses its source lines there."""
-        self._inline = inline
-        self._function, self._rewritten = function, rewritten
-        self._is_jitted = isinstance(function, jax.stages.Wrapped)
-        self._entry = functools.lru_cache(maxsize=256)(lambda _: _Entry())
+        """An `inline` call leaves no `jit` in an outer trace, but loses its source lines there.
+
+        `compiler_options` chooses some for a closed jaxpr, before that is rewritten. It is asked
+        only for an outermost call where the CPU is the default backend, and yields to the options
+        of a jitted `function`.
+        """
+        self._function, self._rewrite, self._inline = function, rewrite, inline
+        self._own = compat.jit_settings(function)
+        self._trace = functools.partial(trace, settings.nestable(function, self._own))
+        self._compiler_options = compiler_options
+        self._direct: dict[Hashable, Callable[..., Any] | None] = {}
+        self._staged, self._programs = Cache[_Staged](), Cache[_Program]()
+        self._too_abstract = Cache[bool]()
+        self._generations = Generations()
 
     def __call__(self, args: Any, kwargs: Any) -> Any:
-        values, _, compiled = self._prepare(args, kwargs)
-        arrays, returned = compiled(*values)
-        result, updates = returned.fill(arrays)
+        leaves, tree = _flatten((args, kwargs))
+        outermost = not compat.tracing()
+        types = tree, *map(type, leaves)
+        if outermost and (direct := self._direct.get(types)):
+            try:
+                arrays, result = direct(*leaves)
+                return result.fill(arrays)[0]
+            except _Indirect:
+                self._direct[types] = None
+        arguments, staged = self._attempt(args, kwargs, lambda x: self._stage(x, outermost))
+        if outermost and types not in self._direct and arguments.only_values:
+            self._direct[types] = self._directly(tree, staged.program.settings, leaves)
+            return self(args, kwargs)
+        objects = arguments.snapshot.objects
+        arrays = staged.program.compiled(*arguments.values, *_fetched(staged.constants, objects))
+        skeleton = staged.result
+        if objects:
+            skeleton = replace(skeleton, leaves=_fetched(skeleton.leaves, objects))
+        result, updates = skeleton.fill(arrays)
         variables.assign((args, kwargs), updates)
         return result
 
     def as_traced(self, args: Any, kwargs: Any) -> Any:
         """`args` and `kwargs`, with an array for each scalar that a call would trace."""
-        values, signature, _ = self._prepare(args, kwargs)
-        return signature.arguments.fill([x if is_array(x) else jnp.asarray(x) for x in values])
+        arguments, _ = self._attempt(args, kwargs, self._traced)
+        return arguments.skeleton.fill(
+            [x if is_array(x) else jnp.asarray(x) for x in arguments.values]
+        )
 
     def trace(self, args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
         """The jaxpr that a call would rewrite, and its arguments."""
-        values, signature, _ = self._prepare(args, kwargs)
-        return trace(with_updates(self._function), signature.arguments, values)[0], values
+        arguments, (closed, _) = self._attempt(args, kwargs, self._traced)
+        return closed, arguments.values
 
-    def _prepare(self, args: Any, kwargs: Any) -> tuple[list[Any], _Signature, Callable[..., Any]]:
-        """Scalars are traced, so that a new value compiles nothing, unless that fails."""
-        failures: dict[_Signature, Exception] = {}
-        for traced in self._choices(args, kwargs):
-            values, arguments = partition((args, kwargs), traced)
-            signature = _signature(values, arguments)
-            entry = self._entry(signature)
-            if entry.too_abstract or signature in failures:
-                continue
+    def _attempt(
+        self, args: Any, kwargs: Any, action: Callable[[Arguments], T]
+    ) -> tuple[Arguments, T]:
+        """`action` with the scalars traced, or with fewer of them if JAX needs their values."""
+        *hopeful, last = choices(self._function, self._own, args, kwargs)
+        failed = []
+        for arguments in (*(x for x in hopeful if not self._too_abstract.get(x.key)), last):
             try:
-                entry.compiled = entry.compiled or self._compile(signature, values)
-            except Exception as error:  # a function may insist on a value in any way that it likes
-                failures[signature] = error
-                continue
-            for failed in failures:
-                self._entry(failed).too_abstract = True
-            return values, signature, entry.compiled
-        raise [*failures.values()][-1]
+                outcome = action(arguments)
+                break
+            except Exception as error:
+                if arguments is last or not needs_a_value(error):
+                    raise
+                failed.append(arguments)
+        for each in failed:
+            self._too_abstract.put(each.key, True, each.snapshot.identified)
+        return arguments, outcome
 
-    def _choices(self, args: Any, kwargs: Any) -> list[Callable[[Any], bool]]:
-        """Which leaves to trace, from the most to the fewest.
+    def _traced(self, arguments: Arguments) -> tuple[Any, Skeleton]:
+        trace = functools.partial(self._trace, arguments.skeleton, arguments.values)
+        return self._generations.run(trace, arguments.snapshot)
 
-        A float inside a pytree is not traced, since Equinox would take it for a parameter. Nor is
-        an int, which may be a shape or an exponent, unless `jit` would trace it anyway.
-        """
-        floats = {id(x) for x in (*args, *kwargs.values()) if isinstance(x, float | complex)}
-        choices: list[Callable[[Any], bool]] = [
-            lambda x: is_array(x) or isinstance(x, int | float | complex),
-            lambda x: is_array(x) or id(x) in floats,
-            lambda x: is_array(x) and not isinstance(x, np.generic),
-        ]
-        return choices if self._is_jitted else choices[1:]
+    def _stage(self, arguments: Arguments, outermost: bool) -> _Staged:
+        values, snapshot = arguments.values, arguments.snapshot
+        context = compat.trace_context(), outermost
+        key = arguments.key, context, *map(jax.typeof, values)
+        staged, objects = self._staged.get(key), snapshot.objects
+        if staged and snapshot.complete and all(objects[i] is x for i, x in staged.held.items()):
+            return staged
 
-    def _compile(self, signature: _Signature, values: Sequence[Any]) -> Callable[..., Any]:
-        def rewritten(*tracers: Any) -> tuple[list[Any], Skeleton]:
-            return self._rewritten(signature.arguments, tracers, signature.constant)
+        closed, result = self._traced(arguments)
+        transient = any(isinstance(x, Tracer) for x in closed.consts)
+        # Arrays that may have come from the arguments are passed, so that new ones compile nothing.
+        varying = transient or snapshot.has_arrays or not snapshot.complete
+        passed = {
+            i: y for i, x in enumerate(closed.consts) if varying and (y := _kept(x)) is not None
+        }
+        compile_ = functools.partial(self._compile, closed, passed, outermost)
+        if objects or snapshot.identified or transient:
+            embedded = [None if i in passed else x for i, x in enumerate(closed.consts)]
+            fingerprint = Fingerprint(closed, embedded, snapshot, final=outermost)
+            program = self._programs.get((fingerprint.key, context))
+            if program is None:
+                program = replace(compile_(), identified=fingerprint.identified)
+                holds = _among(objects, program.closed, program.identified).values()
+                self._programs.put((fingerprint.key, context), program, holds=map(id, holds))
+        else:
+            program = compile_()
 
+        result = replace(result, leaves=_placed(result.leaves, objects))
+        held = _among(objects, program.closed, result)
+        staged = _Staged(program, _placed([*passed.values()], objects), result, held)
+        if snapshot.complete and not transient:
+            self._staged.put(key, staged, snapshot.identified, map(id, held.values()))
+        return staged
+
+    def _compile(self, closed: Any, passed: Mapping[int, Any], outermost: bool) -> _Program:
+        keywords = settings.lifted(closed.jaxpr, self._own)
+        if self._inline and "compiler_options" not in keywords:
+            keywords["inline"] = compat.INLINE
+        if outermost and self._compiler_options and jax.default_backend() == "cpu":
+            own = keywords.get("compiler_options", {})
+            keywords["compiler_options"] = {**self._compiler_options(closed), **own} or None
+        if passed:
+            closed = _taking(closed, passed)
+            if "in_shardings" in keywords:
+                keywords["in_shardings"] += (None,) * len(passed)
+        closed = self._rewrite(closed, outermost)
+        run = jaxpr_as_fun(closed)
+        return _Program(closed, keywords, self._jit(lambda *values: tuple(run(*values)), keywords))
+
+    def _jit(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> Any:
         name = getattr(self._function, "__name__", type(self._function).__name__)
-        rewritten.__name__ = rewritten.__qualname__ = name
-        jaxpr = jax.jit(rewritten, inline=True).trace(*values).jaxpr.jaxpr
-        return jax.jit(rewritten, inline=self._inline, donate_argnums=_donated(jaxpr))
+        function.__name__ = function.__qualname__ = name
+        return jax.jit(function, **keywords)
+
+    def _directly(
+        self, tree: Any, keywords: dict[str, Any], leaves: Sequence[Any]
+    ) -> Callable[..., Any]:
+        """A `jit` for all the calls with this pytree and these types of leaves."""
+
+        def run(*values: Any) -> tuple[Any, Skeleton]:
+            arguments = Arguments(values, tree, [True] * len(values))
+            try:
+                staged = self._stage(arguments, outermost=True)
+            except Exception as error:
+                if has_scalars and needs_a_value(error):
+                    raise _Indirect from None
+                raise
+            if staged.constants or staged.program.settings != keywords:
+                raise _Indirect
+            return tuple(jaxpr_as_fun(staged.program.closed)(*values)), staged.result
+
+        def checked(*values: Any) -> Any:
+            if not all(is_array(values[i]) for i in from_numpy):
+                raise _Indirect
+            return compiled(*values)
+
+        has_scalars = any(map(np.isscalar, leaves))
+        from_numpy = [i for i, x in enumerate(leaves) if isinstance(x, np.ndarray)]
+        placed = {key: (x, None) for key, x in keywords.items() if key == "out_shardings"}
+        compiled: Callable[..., Any] = self._jit(run, keywords | placed)
+        return checked if from_numpy else compiled
 
 
-def _donated(jaxpr: Any) -> list[int]:
-    """The arguments that a jitted function donates. Inside another `jit` it would not."""
-    flags = jaxpr.eqns[0].params.get("donated_invars", ()) if len(jaxpr.eqns) == 1 else ()
-    given = {id(jaxpr.eqns[0].invars[i]) for i, flag in enumerate(flags) if flag}
-    return [i for i, v in enumerate(jaxpr.invars) if id(v) in given]
+def _kept(constant: Any) -> Any:
+    """A constant as an argument that nothing changes later, or None if its type would differ."""
+    if isinstance(constant, jax.Array | jax.Ref | Tracer):
+        return constant
+    copy = np.array(constant)
+    return copy if jax.typeof(copy) == jax.typeof(constant) else None
 
 
-def _signature(values: Sequence[Any], arguments: Skeleton) -> _Signature:
-    leaves = (x if x is HOLE else _state(x, _DEPTH) for x in arguments.leaves)
-    key = arguments.tree, arguments.ties, *leaves
-    constant = tuple(not isinstance(x, Tracer) for x in values) if compat.tracing() else ()
-    return _Signature(key, constant if any(constant) else (), arguments)
+def _taking(closed: Any, passed: Mapping[int, Any]) -> Any:
+    """A closed jaxpr that takes some of the constants of another, after its arguments."""
+
+    def run(values: Sequence[Any], given: Mapping[int, Any]) -> Any:
+        constants = [given.get(i, x) for i, x in enumerate(closed.consts)]
+        return jax.core.eval_jaxpr(closed.jaxpr, constants, *values)
+
+    return jax.make_jaxpr(run)(closed.in_avals, dict(passed))
 
 
-@dataclass(frozen=True)
-class _Identity:
-    address: int
-    kept_alive: Any = field(compare=False)
+def _among(objects: Sequence[Any], *holders: Any) -> dict[int, Any]:
+    """Those of the objects that the holders keep alive, by their positions."""
+    alive = reachable(*holders) if objects else ()
+    return {i: x for i, x in enumerate(objects) if id(x) in alive}
 
 
-def _state(x: Any, depth: int) -> Any:
-    """Equal only where two static arguments are, and neither has been changed in between."""
-    if isinstance(x, float | complex):
-        return type(x), repr(x)  # which tells -0 from 0, and makes NaN equal to itself
-    if isinstance(x, np.ndarray):
-        return x.dtype, x.shape, x.tobytes()
-    if depth == 0 or isinstance(x, (*_NAMESPACES, jax.Array, jax.Ref)):
-        return _Identity(id(x), x)
-    if isinstance(x, dict | list | tuple | set | frozenset):
-        items = [part for pair in x.items() for part in pair] if isinstance(x, dict) else x
-        attributes = _state(vars(x), depth - 1) if hasattr(x, "__dict__") else None
-        return type(x), attributes, *(_state(item, depth - 1) for item in items)
-    if isinstance(x, functools.partial):
-        return _state(x.func, depth), _state(x.args, depth + 1), _state(x.keywords, depth + 1)
-    if inspect.ismethod(x):
-        return x.__func__, _state(x.__self__, depth)
-    if type(x).__hash__ is not object.__hash__:
-        try:
-            return type(x), hash(x), x
-        except TypeError:
-            pass
-    slots = getattr(type(x), "__slots__", ())
-    attributes = getattr(x, "__dict__", None) or {name: getattr(x, name, None) for name in slots}
-    return _Identity(id(x), x), _state(attributes, depth) if attributes else repr(x)
+def _placed(items: Sequence[Any], objects: Sequence[Any]) -> list[Any]:
+    places = {id(x): _Place(i) for i, x in enumerate(objects)}
+    return [places.get(id(x), x) for x in items]
+
+
+def _fetched(items: Sequence[Any], objects: Sequence[Any]) -> list[Any]:
+    return [objects[x.position] if type(x) is _Place else x for x in items]

@@ -26,8 +26,6 @@ def ties(pytree: Any) -> tuple[int, ...]:
 
 def tied(pytree: Any, places: Sequence[int]) -> Any:
     """A copy of a pytree has a variable for each place. This shares them again."""
-    if not places:
-        return pytree
     shared = map(_found(pytree).__getitem__, places)
     return jax.tree.map(
         lambda x: next(shared) if _is_variable(x) else x, pytree, is_leaf=_is_variable

@@ -5,16 +5,14 @@ from __future__ import annotations
 import difflib
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
-
-from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core.accuracy import Accuracy, checked, requested
 from jaxops.core.registry import NAMES, name_of
 from jaxops.jaxpr.deferred import deferred
-from jaxops.jaxpr.tracing import Skeleton, require_callable, trace, with_updates
+from jaxops.jaxpr.tracing import require_callable
 from jaxops.jaxpr.transformation import Transformation
 from jaxops.tools.accelerate.derivatives import with_our_derivatives
 from jaxops.tools.accelerate.optimiser import Options
@@ -70,15 +68,15 @@ def accelerate(
     require_callable("accelerate", fn)
     options = Options(checked("accelerate", max_ulp), None if only is None else _primitives(only))
 
-    def rewritten(arguments: Skeleton, tracers: Sequence[Any], constant: Sequence[bool]) -> Any:
-        closed, result = trace(with_updates(fn), arguments, tracers)
-        closed = deferred(with_our_derivatives(closed, options), options)
-        return jaxpr_as_fun(closed)(*tracers), result
+    def rewritten(closed: Any, outermost: bool) -> Any:
+        return deferred(with_our_derivatives(closed, options), options, checked=not outermost)
 
     transformation = Transformation(fn, rewritten)
 
     @functools.wraps(fn, updated=())
     def accelerated(*args: Any, **kwargs: Any) -> Any:
+        if options.max_ulp is None:  # even an empty context would add a tenth to a small call
+            return transformation(args, kwargs)
         with _bounded(options.max_ulp):
             return transformation(args, kwargs)
 

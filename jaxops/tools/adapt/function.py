@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxops.jaxpr.execution import deep_recursion
-from jaxops.jaxpr.tracing import Application, Skeleton
+from jaxops.jaxpr.tracing import Application, Skeleton, trace
 from jaxops.jaxpr.transformation import Transformation
 from jaxops.jaxpr.watching import unwatched
 from jaxops.policy.tables import Table
@@ -24,8 +24,8 @@ def rewritten(
     router, conversions = Router(table), {each.name: each for each in inputs}
     constants = any(site.op == CONSTANT for site in choices.wide)
 
-    def staged(arguments: Skeleton, tracers: Sequence[Any], _: Any) -> tuple[list[Any], Skeleton]:
-        application = Application(fn, *arguments.fill(tracers))
+    def staged(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        application = Application(function, args, kwargs)
         originals = {
             i: jnp.dtype(conversions[name].dtype)
             for i, name in enumerate(application.names if conversions else ())
@@ -35,9 +35,12 @@ def rewritten(
         with deep_recursion(), unwatched():
             traced = Traced(application, precision, originals, constants)
             results = traced.rewritten(choices, application.arrays, set(originals.values()))[0]
-        return results, application.result
+        return application.result.fill(results)
 
-    transformation = Transformation(fn, staged, inline=False)
+    def staging(function: Any, arguments: Skeleton, values: Sequence[Any]) -> tuple[Any, Skeleton]:
+        return trace(functools.partial(staged, function), arguments, values)
+
+    transformation = Transformation(fn, trace=staging, inline=False)
 
     @functools.wraps(fn, updated=())
     def adapted(*args: Any, **kwargs: Any) -> Any:

@@ -84,11 +84,11 @@ def _as_traced(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     ):
         return args, kwargs
 
-    def attempt(arguments: Skeleton, tracers: Sequence[Any], _: Any) -> tuple[list[Any], Skeleton]:
-        return [], trace(lambda *a, **k: modules.detached(fn)(*a, **k), arguments, tracers)[1]
+    def attempt(function: Any, arguments: Skeleton, values: Sequence[Any]) -> tuple[Any, Skeleton]:
+        return trace(lambda *a, **k: modules.detached(function)(*a, **k), arguments, values)
 
     with marking():
-        return Transformation(fn, attempt).as_traced(args, kwargs)
+        return Transformation(fn, trace=attempt).as_traced(args, kwargs)
 
 
 def _plan(application: Application, precision: Precision, tolerance: float | None) -> Plan:

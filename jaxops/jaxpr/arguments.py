@@ -1,0 +1,92 @@
+"""Decides which of a call's arguments are traced, and which are static."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.core import Tracer
+
+from jaxops.jaxpr import variables
+from jaxops.jaxpr.snapshot import Snapshot, is_plain
+from jaxops.jaxpr.tracing import HOLE, Skeleton, is_array
+
+_SCALARS = (int, float, complex, np.generic)
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+# For a tracer that is hashed, formatted, or used as a shape or a slice, there is no class of error.
+_SAYS_SO = re.compile(r"\wTracer('|\.| has no)|(concrete|static).*Trace[dr]", re.S | re.I)
+_SCALAR_TYPES = {"float", "complex", "Number", "Real", "generic", "floating", "integer"}
+
+
+class Arguments:
+    """`(args, kwargs)`, as the `values` that are traced and the `skeleton` that is not."""
+
+    def __init__(
+        self, leaves: Sequence[Any], tree: Any, traced: Sequence[bool], pytree: Any = None
+    ) -> None:
+        self.values = [x for x, flag in zip(leaves, traced, strict=True) if flag]
+        static = [x for x, flag in zip(leaves, traced, strict=True) if not flag]
+        plain = is_plain(tree)
+        self.only_values = plain and not static
+        """Whether `jit` itself can tell one such call from another."""
+        holes = [HOLE if flag else x for x, flag in zip(leaves, traced, strict=True)]
+        self.skeleton = Skeleton(tree, holes, () if plain else variables.ties(pytree))
+        self.snapshot = Snapshot(None if plain else tree, *static)
+        self.key = tree if plain else None, bytes(traced), self.skeleton.ties, self.snapshot.key
+
+
+def choices(
+    function: Any, jitted: Mapping[str, Any], args: Any, kwargs: Any
+) -> Iterator[Arguments]:
+    """The ways to call `function`, from the one that traces the most to the one that traces least.
+
+    Scalars are traced, so that a new value compiles nothing. But a float inside a pytree is not,
+    since Equinox would take it for a parameter. Nor is an int, which may be a shape or an exponent,
+    unless `jit` would trace it anyway. `jitted` has the settings of the function's own `jit`.
+    """
+    leaves, tree = jax.tree.flatten((args, kwargs))
+    masks = [tuple(is_array(x) and not isinstance(x, np.generic) for x in leaves)]
+    if any(isinstance(x, _SCALARS) for x in leaves):
+        floats = {id(x) for x in (*args, *kwargs.values()) if isinstance(x, float | complex)}
+        numbers = tuple(is_array(x) or isinstance(x, int | float | complex) for x in leaves)
+        masks.insert(0, tuple(is_array(x) or id(x) in floats for x in leaves))
+        if jitted:
+            masks = [tuple(map(min, numbers, _dynamic(tree, jitted)))]
+        elif hasattr(function, "lower") and hasattr(function, "trace"):
+            masks.insert(0, numbers)
+    return (Arguments(leaves, tree, mask, (args, kwargs)) for mask in dict.fromkeys(masks))
+
+
+def _dynamic(tree: Any, jitted: Mapping[str, Any]) -> list[bool]:
+    """For each leaf of `(args, kwargs)`, whether it is outside the static arguments of a `jit`."""
+    args, kwargs = (part.children() for part in tree.children())
+    names = *range(len(args)), *tree.children()[1].node_data()[1]
+    static = {i + len(args) if i < 0 else i for i in jitted["static_argnums"]}
+    static.update(jitted["static_argnames"])
+    parts = zip(names, args + kwargs, strict=True)
+    return [name not in static for name, part in parts for _ in range(part.num_leaves)]
+
+
+def needs_a_value(error: BaseException | None) -> bool:
+    """Whether the error came of a scalar's being traced. Any other is the function's own."""
+    if error is None:
+        return False
+    if isinstance(error, _NEEDS_A_VALUE) or _SAYS_SO.search(str(error)) or _checks_a_type(error):
+        return True
+    return needs_a_value(error.__context__)
+
+
+def _checks_a_type(error: BaseException) -> bool:
+    """Whether it was raised beside a traced scalar and the like of `isinstance(x, float)`."""
+    for frame, _ in [*traceback.walk_tb(error.__traceback__)][-1:]:
+        names = set(frame.f_code.co_names)
+        if "isscalar" in names or (names & {"isinstance", "type"} and names & _SCALAR_TYPES):
+            return any(isinstance(x, Tracer) and not x.shape for x in frame.f_locals.values())
+    return False
