@@ -1,5 +1,6 @@
 """Where a program of the suite spends its time: `python -m benchmarks.profile NAME ...`."""
 
+import itertools
 import re
 import tempfile
 import time
@@ -29,12 +30,12 @@ def show(function: Callable[..., Any], args: Any, rows: int = 12) -> None:
     start = time.perf_counter()
     jax.block_until_ready(function(*args))
     wall = time.perf_counter() - start
-    ms, counts = _timed(function, args)
-    kernels = [name for name, _ in ms.most_common() if name in known]
-    kernels = [name for name in kernels if known[name][1] not in _NESTING]
-    launches, total = (sum(map(each.__getitem__, kernels)) for each in (counts, ms))
+    ms, counts = _timed(
+        function, args, {k for k, (_, op, _) in known.items() if op not in _NESTING}
+    )
+    launches, total = counts.total(), ms.total()
     print(f"{1000 * wall:.1f} ms a call; {launches:,} kernels take {total:.1f} ms in the profile")
-    for name in kernels[:rows]:
+    for name, _ in ms.most_common(rows):
         shape, _, origin = known[name]
         shape = re.sub(r"\{[^}]*\}", "", shape)
         print(
@@ -42,7 +43,9 @@ def show(function: Callable[..., Any], args: Any, rows: int = 12) -> None:
         )
 
 
-def _timed(function: Callable[..., Any], args: Any) -> tuple[Counter[str], Counter[str]]:
+def _timed(
+    function: Callable[..., Any], args: Any, kernels: set[str]
+) -> tuple[Counter[str], Counter[str]]:
     """The milliseconds and the launches of each kernel in one call."""
     ms: Any = Counter()
     counts: Counter[str] = Counter()
@@ -51,15 +54,13 @@ def _timed(function: Callable[..., Any], args: Any) -> tuple[Counter[str], Count
             jax.block_until_ready(function(*args))
         data = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
     events = [event for plane in data.planes for line in plane.lines for event in line.events]
-    running = {}
-    for event in sorted(events, key=lambda event: event.start_ns):
-        name = event.name.removeprefix("end: ")
-        if name == event.name:
-            running[name] = event.end_ns
-            ms[name] += event.duration_ns / 1e6
-            counts[name] += 1
-        else:  # a kernel that other threads finish
-            ms[name] += max(0, event.start_ns - running.pop(name, event.start_ns)) / 1e6
+    events = [event for event in events if event.name.removeprefix("end: ") in kernels]
+    events.sort(key=lambda event: event.start_ns)
+    # Other threads finish some kernels, which then last until the next event.
+    for event, following in itertools.pairwise(events):
+        if event.name in kernels:
+            ms[event.name] += max(event.duration_ns, following.start_ns - event.start_ns) / 1e6
+            counts[event.name] += 1
     return ms, counts
 
 

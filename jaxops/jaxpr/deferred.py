@@ -58,6 +58,8 @@ def deferred(body: Any, rewriting: Rewriting, checked: bool = True) -> Any:
         outputs = [v for v in made if last_use.get(v, -1) >= end]
         params = {"jaxpr": nesting.closed(body, inputs, run, outputs), "rewriting": rewriting}
         call = run[0].replace(primitive=_call_p, invars=inputs, outvars=outputs, params=params)
+        unnamed = type(call.source_info.name_stack)()  # each equation has its own scopes
+        call = call.replace(source_info=call.source_info.replace(name_stack=unnamed))
         eqns += _checked(call) if checked else [call]
     return nesting.with_eqns(body, eqns)
 

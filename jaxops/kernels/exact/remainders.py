@@ -15,7 +15,7 @@ from jaxops.kernels.exact.logic import nonzero
 from jaxops.kernels.fp.bits import flip_sign, rint, to_bits
 from jaxops.kernels.fp.conversions import narrow, widen
 from jaxops.kernels.fp.subnormals import headroom, scale_down_where, scale_up_where
-from jaxops.kernels.fp.workarounds import clear_last_bit, divide_exactly
+from jaxops.kernels.fp.workarounds import clear_last_bit, divide_exactly, prevent_duplication
 
 
 def _wide_remainder(x: Array, y: Array, *, floored: bool) -> Array:
@@ -94,7 +94,9 @@ def _division(
 
     def cpu(x: Array, y: Array) -> Array:
         x, y = jnp.broadcast_arrays(x, y)
-        return wide(x, y) if x.dtype.itemsize in (2, 4) else in_single(native, x, y)
+        if x.dtype.itemsize not in (2, 4):
+            return in_single(native, x, y)
+        return prevent_duplication(wide(x, y), x)
 
     return elementwise(
         name,

@@ -113,6 +113,14 @@ def prevent_duplication(result: Array, x: Array) -> Array:
     return from_bits(lax.div(bits, _opaque_zero(to_bits(x) < 0, bits.dtype) + 1), result.dtype)
 
 
+def computed_once(x: Array) -> Array:
+    """`prevent_duplication` for any real dtype, where no operand is at hand."""
+    if jnp.issubdtype(x.dtype, jnp.floating):
+        return prevent_duplication(x, x)
+    number = x.astype(np.uint8) if x.dtype == bool else x
+    return lax.div(number, _opaque_zero(number != 0, number.dtype) + 1).astype(x.dtype)
+
+
 def depends_on(x: Array) -> Array:
     """True everywhere. `jit` drops an operand that nothing reads, and its sharding with it."""
     return _opaque_zero(x != 0, np.dtype(np.uint8)) == 0

@@ -69,12 +69,16 @@ def logaddexp_double(a: Array, b: Array, base_2: bool = False) -> Array:
     return jnp.where((t.hi == 0) & ~is_zero(lone) | jnp.isinf(a) & (a == b), lone, total)
 
 
+def log1p_of_fraction(t: Array) -> Array:
+    """`log1p(t)` for `0 <= t <= 1`, which needs no reduction."""
+    s = clear_last_bit(t / (2 + t))
+    return t - s * (t - s * s * fitted(s * s, c.LOG1P_FAST))
+
+
 def logaddexp_fast(a: Array, b: Array) -> Array:
     gap, limit = jnp.where(a == b, 0, abs(a - b)), -log_of("tiny", a) - 2
     k, m = expm1_reduced(-gap)
-    t = times_two_to(1 + m, k)
-    s = clear_last_bit(t / (2 + t))
-    rise = t - s * (t - s * s * fitted(s * s, c.LOG1P_FAST))
+    rise = log1p_of_fraction(times_two_to(1 + m, k))
     return jnp.where(gap > limit, jnp.where(a > b + 1, a, b), jnp.maximum(a, b) + rise)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from jaxops.jaxpr.folding import Known
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.primitives import is_elementwise
 from jaxops.jaxpr.walk import HIGH_LEVEL, expansion, opened
+from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.lowering import lowered_as
 
 
@@ -59,6 +60,12 @@ class Node:
     results: list[Value] = field(default_factory=list)
     max_ulp: float | None = None
     """The bound that the user has asked for."""
+    position: int = 0
+    """A node comes after its producers."""
+    largest: int = 0
+    """The size of the largest result of an elementwise op in its graph."""
+    replaced: bool = False
+    """Whether a rule has rewritten it. Rules see the nodes in order."""
 
     @functools.cached_property
     def name(self) -> str:
@@ -120,17 +127,29 @@ class Graph:
                 for x in dict.fromkeys(node.operands):
                     x.readers.append(node)
         self.nodes = live[::-1]
+        sizes = (folding.size(each.results[0].atom.aval) or 0 for each in live if each.elementwise)
+        largest = max(sizes, default=0)
+        for position, node in enumerate(self.nodes):
+            node.position, node.largest = position, largest
 
-    def rebuilt(self, changed: dict[Node, tuple[Any, Sequence[Value]]]) -> Any:
+    def rebuilt(
+        self, changed: dict[Node, tuple[Any, Sequence[Value]]], stored: Container[Value]
+    ) -> Any:
         """The jaxpr, with another equation and its operands for some of the nodes."""
 
-        def equation(node: Node) -> Any:
+        def equations(node: Node) -> Iterator[Any]:
             eqn, operands = changed.get(node, (node.eqn, node.operands))
-            return eqn.replace(invars=_atoms(operands), outvars=_atoms(node.results))
+            fresh = {y: Var(y.atom.aval) for y in node.results if y in stored}
+            results = [fresh.get(y, y.atom) for y in node.results]
+            yield eqn.replace(invars=_atoms(operands), outvars=results)
+            for y, computed in fresh.items():
+                barrier = lowered_as(eqn, lambda x: [materialize(x)], [computed.aval])
+                yield barrier.replace(invars=[computed], outvars=[y.atom])
 
         if not changed:
             return self._body
-        program = Program((), list(map(equation, self.nodes)), _atoms(self._outputs))
+        eqns = [eqn for node in self.nodes for eqn in equations(node)]
+        program = Program((), eqns, _atoms(self._outputs))
         return nesting.with_eqns(self._body, program.without_dead_code().eqns, program.outputs)
 
 

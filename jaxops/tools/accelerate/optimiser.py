@@ -16,7 +16,7 @@ from jaxops.core.primitives import without_dead_code
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.deferred import Place
 from jaxops.jaxpr.folding import Known
-from jaxops.tools.accelerate.graph import Graph, Node
+from jaxops.tools.accelerate.graph import Graph, Node, Value
 from jaxops.tools.accelerate.lowering import lowered_as
 from jaxops.tools.accelerate.rules import RULES, kernels
 from jaxops.tools.accelerate.rules.rule import Rewrite, Rule
@@ -37,6 +37,10 @@ class Options:
 
     def __call__(self, closed: Any, arguments: Sequence[Known], place: Place) -> Any:
         return Optimiser().optimised(closed, arguments, Context(self, place))
+
+    def for_compiler(self) -> dict[str, Any]:
+        """LLVM uses half of each AVX-512 register unless told. Other CPUs are not affected."""
+        return {} if self.only is not None else {"xla_cpu_prefer_vector_width": 512}
 
     def considers(self, name: str) -> bool:
         return self.only is None or name in self.only
@@ -71,6 +75,7 @@ class Optimiser:
 
     def optimised(self, body: Any, arguments: Sequence[Known], context: Context) -> Any:
         graph, changed = Graph(body, arguments, context.in_loop, _BY_NAME), {}
+        stored: set[Value] = set()
         for node in graph.nodes:
             inner = (eqn.params["rewriting"] for eqn in node.callers if "rewriting" in eqn.params)
             options = functools.reduce(Options.around, inner, context.options)
@@ -79,6 +84,8 @@ class Optimiser:
             choice = _choose(node, options, context.place)
             self.visited.append((node, here, choice))
             if choice and (rewrite := choice.rewrite):
+                node.replaced = True
+                stored.update(rewrite.stored)
                 kernel = functools.partial(_traced, choice.op, rewrite, node)
                 operands = node.operands if rewrite.operands is None else rewrite.operands
                 changed[node] = (
@@ -87,7 +94,7 @@ class Optimiser:
                 )
             elif (entered := self._entered(node, here)) is not node.eqn:
                 changed[node] = entered, node.operands
-        return graph.rebuilt(changed)
+        return graph.rebuilt(changed, stored)
 
     def _entered(self, node: Node, context: Context) -> Any:
         eqn, known = node.eqn, [x.known for x in node.operands]

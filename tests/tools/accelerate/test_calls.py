@@ -648,18 +648,14 @@ def test_a_jitted_function_s_device_is_kept():
     assert accelerate(jax.jit(lambda x: x + 1, device=device))(X).devices() == {device}
 
 
-def test_added_options_are_for_outermost_calls_and_follow_the_program():
-    fast = Counted(
-        lax.neg, compiler_options=lambda jaxpr: UNKNOWN if jaxpr.in_avals[0].ndim else {}
-    )
-    x = jnp.ones(2)
-    assert fast(x[0]) == -1
+def test_added_options_are_for_outermost_calls():
+    fast, x = Counted(lax.neg, compiler_options=UNKNOWN), jnp.ones(2)
     with pytest.raises(Exception, match="xla_no_such_option"):
         fast(x)
-    assert (fast(x[0]), jax.jit(fast)(x)[0], jax.jvp(fast, (x,), (x,))[1][0]) == (-1, -1, -1)
+    assert (jax.jit(fast)(x)[0], jax.jvp(fast, (x,), (x,))[1][0]) == (-1, -1)
 
 
 def test_the_function_s_own_options_win():
     name = "xla_cpu_enable_fast_min_max"
     jitted = jax.jit(lambda x: -x, compiler_options={name: False})
-    assert Transformation(jitted, compiler_options=lambda _: {name: "no bool"})((ONE,), {}) == -1
+    assert Transformation(jitted, compiler_options={name: "no bool"})((ONE,), {}) == -1

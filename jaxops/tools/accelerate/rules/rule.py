@@ -19,6 +19,8 @@ class Rewrite(NamedTuple):
     """The node's own, unless it takes in the work of its producers."""
     widens: bool = True
     """False for a kernel that takes half types as they are."""
+    stored: Sequence[Value] = ()
+    """Values that XLA must compute once for all their readers."""
 
 
 Proposal = Callable[[Node], Rewrite | str | None]

@@ -1,0 +1,54 @@
+"""A sort of which only a few elements at one end are read, as in `argsort(x)[:k]`."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxops.kernels.fp.keys import sort_key
+from jaxops.tools.accelerate.rules import top_k
+from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
+
+
+@rule("sort", "sort")
+def of_one_end(node: Node) -> Rewrite | None:
+    x, axis = node.operands[0], node.params["dimension"]
+    if (
+        node.params["num_keys"] != 1
+        or x.dtype.name not in top_k.DTYPES
+        or x.size < top_k.LEAST // 8
+    ):
+        return None
+    length = x.shape[axis]
+    spans = [span for y in node.results for span in _read(y, axis)]
+    head, tail = max(stop for _, stop in spans), length - min(start for start, _ in spans)
+    k = min(head, tail)
+    if not (0 < k <= min(top_k.MOST, length // 4) and length < top_k.LONGEST):
+        return None
+
+    def kernel(*operands: Array) -> list[Array]:
+        keys = sort_key(jnp.where(operands[0] == 0, 0, operands[0]))  # as JAX's sort flushes
+        if k == head:
+            index = top_k.places(~keys, k, axis)
+        else:  # the last of equals comes last
+            index = length - 1 - jnp.flip(top_k.places(jnp.flip(keys, axis), k, axis), axis)
+        widths = [(0, 0)] * x.ndim
+        widths[axis] = (0, length - k) if k == head else (length - k, 0)
+        found = (jnp.take_along_axis(y, index, axis, mode="promise_in_bounds") for y in operands)
+        return [jnp.pad(y, widths) for y in found]  # XLA drops the padding that nothing reads
+
+    return Rewrite(f"only {k} of each {length:,} are read", kernel, widens=False)
+
+
+def _read(y: Value, axis: int) -> list[tuple[int, int]]:
+    """The ranges along an axis that are read."""
+    length = y.shape[axis]
+    spans = [(0, length)] * y.escapes
+    for node in y.readers:
+        if node.name == "slice":
+            spans.append((node.params["start_indices"][axis], node.params["limit_indices"][axis]))
+        elif node.name == "rev" and axis in node.params["dimensions"]:
+            spans += [(length - b, length - a) for a, b in _read(node.results[0], axis)]
+        elif node.name == "convert_element_type":
+            spans += _read(node.results[0], axis)
+        else:
+            spans.append((0, length))
+    return spans

@@ -1,0 +1,26 @@
+"""`log1p(exp(-abs(x)))`, the heart of `logaddexp`, `softplus` and a Bernoulli likelihood."""
+
+from jax import Array
+
+from jaxops.core import dtypes
+from jaxops.kernels.fp.workarounds import prevent_duplication
+from jaxops.kernels.math.logaddexp import log1p_of_fraction
+from jaxops.tools.accelerate.rules.rule import Node, Rewrite, rule
+
+LEAST = 2**10
+
+
+@rule("log1p", "log1p")
+def of_a_small_exponential(node: Node) -> Rewrite | None:
+    (x,) = node.operands
+    if x.size < LEAST or str(x.dtype) not in dtypes.FLOATS or node.params.get("accuracy"):
+        return None
+    for name in "exp", "neg", "abs":
+        if not (x.producer and x.producer.name == name):
+            return None
+        x = x.producer.operands[0]
+
+    def kernel(t: Array) -> list[Array]:
+        return [prevent_duplication(log1p_of_fraction(t), t)]
+
+    return Rewrite("its operand is at most 1, so a short series is enough", kernel)
