@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,8 +64,8 @@ class Node:
     """A node comes after its producers."""
     largest: int = 0
     """The size of the largest result of an elementwise op in its graph."""
-    replaced: bool = False
-    """Whether a rule has rewritten it. Rules see the nodes in order."""
+    replacement: Callable[..., list[Any]] | None = None
+    """The kernel that a rule has put in its place. Rules see the nodes in order."""
 
     @functools.cached_property
     def name(self) -> str:
@@ -79,6 +79,12 @@ class Node:
     @property
     def elementwise(self) -> bool:
         return is_elementwise(self.eqn)
+
+    def apply(self, *operands: Any) -> list[Any]:
+        """An elementwise op as it will run, on operands of any shape."""
+        if self.replacement:
+            return self.replacement(*operands)
+        return [self.eqn.primitive.bind(*operands, **self.eqn.params)]
 
 
 class Graph:

@@ -84,12 +84,11 @@ class Optimiser:
             choice = _choose(node, options, context.place)
             self.visited.append((node, here, choice))
             if choice and (rewrite := choice.rewrite):
-                node.replaced = True
                 stored.update(rewrite.stored)
-                kernel = functools.partial(_traced, choice.op, rewrite, node)
+                node.replacement = functools.partial(_traced, choice.op, rewrite, node)
                 operands = node.operands if rewrite.operands is None else rewrite.operands
                 changed[node] = (
-                    lowered_as(node.eqn, kernel, [v.aval for v in node.eqn.outvars]),
+                    lowered_as(node.eqn, node.replacement, [v.aval for v in node.eqn.outvars]),
                     operands,
                 )
             elif (entered := self._entered(node, here)) is not node.eqn:

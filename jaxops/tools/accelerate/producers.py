@@ -44,11 +44,11 @@ class Producers:
 
     def _replays(self, node: Node, axes: frozenset[int]) -> bool:
         (value, *others) = node.results
-        if others or node.replaced or value.known.constant or not _can_cut(node, axes):
+        if others or node.replacement or value.known.constant or not _can_cut(node, axes):
             return False
         if node.name in _JOINS and not self._static:
             return False
-        if any(map(_selects, value.readers)) and not value.only_reader:
+        if _is_compared(value):
             return False
         elsewhere = [each for each in value.readers if each not in self.nodes]
         if len(elsewhere) + value.escapes == (value is self.root):
@@ -79,23 +79,22 @@ class Producers:
         return self.root.size >= max(_REUSED, 16 * leaf.size)
 
 
-def _selects(node: Node) -> bool:
-    """Whether it is a maximum or minimum of floats.
+def _is_compared(value: Value) -> bool:
+    """Whether both a maximum or minimum and another op read these floats.
 
-    One is compared with its operand or subtracted from it, so all must see the same rounding of
-    that operand. Computed twice, it might have a fused multiply-add only once.
+    The extreme is then compared with them or subtracted from them, so all must see one rounding.
+    Computed twice, they might have a fused multiply-add only once.
     """
-    extreme = node.name.endswith(("_max", "_min")) and node.name.startswith("reduce_")
-    return extreme and jnp.issubdtype(node.operands[0].dtype, jnp.floating)
+    extremes = ("reduce_max", "reduce_min", "reduce_window_max", "reduce_window_min")
+    shared = jnp.issubdtype(value.dtype, jnp.floating) and not value.only_reader
+    return shared and any(node.name in extremes for node in value.readers)
 
 
 def _must_be_stored(leaf: Value) -> bool:
-    if leaf.producer is None or leaf.known.constant:
+    node = leaf.producer
+    if node is None or leaf.known.constant:
         return False
-    compared = (
-        leaf.producer.elementwise and not leaf.only_reader and any(map(_selects, leaf.readers))
-    )
-    return compared or leaf.producer.name == "transpose"
+    return (node.elementwise and _is_compared(leaf)) or node.name == "transpose"
 
 
 def _key(start: Any) -> Any:

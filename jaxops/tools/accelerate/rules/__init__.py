@@ -27,7 +27,7 @@ RULES: list[Rule] = [
     softplus.of_a_small_exponential,
     top_k.by_insertion,
     partial_sort.of_one_end,
-    orientation.with_few_columns,
+    orientation.of_few_columns,
     fft.of_real_data,
     scatter.in_chunks,
     *kernels.RULES,

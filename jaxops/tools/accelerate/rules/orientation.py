@@ -1,13 +1,11 @@
-"""A matrix product with few columns, stored transposed for the elementwise ops after it.
+"""A matrix product with few columns and the elementwise ops after it, computed transposed.
 
-`vmap` of `x @ w` over a few `w` gives one. LLVM unrolls a short innermost loop, and then has to
-gather across its rows. XLA keeps the product's layout for the ops that follow.
+`vmap` of `f(x @ w)` over a few `w` gives these, and transposes them last. LLVM unrolls a short
+innermost loop, and then has to gather across its rows.
 """
 
-import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core import compat
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
@@ -15,25 +13,62 @@ NARROW = range(9, 33)
 LONG = 256
 
 
-@rule("matmul", "dot_general")
-def with_few_columns(node: Node) -> Rewrite | None:
-    (a, b), (y,), params = node.operands, node.results, node.params
-    (left, right), (batch, _) = params["dimension_numbers"]
-    rows = a.ndim - len(left)
-    if batch or rows != 1 or y.ndim < 2 or y.shape[-1] not in NARROW or y.shape[0] < LONG:
+@rule("transpose", "transpose")
+def of_few_columns(node: Node) -> Rewrite | None:
+    (x,) = node.operands
+    if node.params["permutation"] != (1, 0) or x.shape[1] not in NARROW or x.shape[0] < LONG:
         return None
-    same = a.dtype == b.dtype == y.dtype and y.dtype in (jnp.float32, jnp.float64)
-    if not (same and compat.BARRIER_ENDS_A_FUSION and _is_transposed_later(y)):
+    steps, leaves = _steps(x)
+    products = [each for each in steps if each.name == "dot_general"]
+    if not (products and all(_is_only_transposed(each.results[0]) for each in products)):
+        return None
+    factors = [factor for each in products for factor in each.operands]
+    if any(leaf.size == x.size for leaf in leaves):
         return None
 
-    def kernel(a: Array, b: Array) -> list[Array]:
-        product = lax.dot_general(b, a, ((right, left), ((), ())), params["precision"])
-        return [jnp.moveaxis(materialize(product), -1, 0)]
+    def kernel(*arrays: Array) -> list[Array]:
+        given = dict(zip([*leaves, *factors], arrays, strict=True))
+        turned = {leaf: given[leaf].T for leaf in leaves}
+        for step in steps:
+            if step in products:
+                turned[step.results[0]] = _swapped(step, *map(given.__getitem__, step.operands))
+            else:
+                (turned[step.results[0]],) = step.apply(*map(turned.__getitem__, step.operands))
+        return [turned[x]]
 
-    return Rewrite("its long axis goes last, as the ops after it want", kernel)
+    reason = "the product before it is computed the other way round"
+    return Rewrite(reason, kernel, [*leaves, *factors], widens=False)
 
 
-def _is_transposed_later(y: Value) -> bool:
+def _steps(root: Value) -> tuple[list[Node], list[Value]]:
+    """The elementwise ops and the products that compute a matrix, in order, and what else it reads."""
+    pending, steps, leaves = [root], set(), {}
+    while pending:
+        value = pending.pop()
+        node = value.producer
+        if node and value.shape == root.shape and (node.elementwise or _is_product(node)):
+            pending += node.operands if node.elementwise and node not in steps else []
+            steps.add(node)
+        else:
+            leaves[value] = None
+    return sorted(steps, key=lambda node: node.position), [*leaves]
+
+
+def _is_product(node: Node) -> bool:
+    if node.name != "dot_general" or node.replacement:
+        return False
+    (summed, _), (batch, _) = node.params["dimension_numbers"]
+    return not batch and len(summed) == 1 and node.operands[0].ndim == 2
+
+
+def _swapped(product: Node, a: Array, b: Array) -> Array:
+    (left, right), _ = product.params["dimension_numbers"]
+    precision, dtype = product.params["precision"], product.results[0].dtype
+    precision = precision[::-1] if type(precision) is tuple else precision
+    return materialize(lax.dot_general(b, a, ((right, left), ((), ())), precision, dtype))
+
+
+def _is_only_transposed(y: Value) -> bool:
     """Whether every way on through elementwise ops ends in a transposition."""
     pending, seen = [y], set()
     while pending:
