@@ -1,0 +1,58 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxops.core import compat
+from tests.tools.accelerate.rules.support import assert_same, both, seeds, tied
+
+wide = st.sampled_from(["float32", "float64"])
+
+
+@settings(max_examples=8)
+@given(seeds, st.integers(16, 60), st.integers(1, 3), wide)
+def test_the_fft_of_real_data(seed, length, rank, dtype):
+    x = np.random.default_rng(seed).standard_normal((65, 64, length)).astype(dtype)
+    axes = range(-rank, 0)
+    exact = np.fft.fftn(x.astype(np.longdouble), axes=axes)
+    ours, theirs = both("fft", lambda x: jnp.fft.fftn(x, axes=axes), x)
+    assert ours.dtype == theirs.dtype
+    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+
+
+@settings(max_examples=8)
+@given(seeds, st.integers(8200, 9000), st.sampled_from(["add", "max", "min"]), wide)
+def test_a_gather_that_feeds_a_scatter(seed, edges, name, dtype):
+    senders, receivers = np.random.default_rng(seed).integers(-110, 110, (2, edges), np.int32)
+
+    def pass_messages(x, weights):
+        return getattr(jnp.zeros_like(x).at[receivers], name)(x[senders] * weights[:, None])
+
+    def function(x, weights):
+        return pass_messages(x, weights), jax.grad(lambda x: (x[senders] * x[receivers]).sum())(x)
+
+    x, weights = tied(seed, (100, 64), dtype, 0), tied(seed, edges, dtype, 0.001)
+    assert_same("scatter", function, x, weights, signed_zeros=False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_softplus_is_no_less_accurate(dtype):
+    x = np.append(np.random.default_rng(0).normal(0, 5, 10**5), [0, 60, -60]).astype(dtype)
+    exact = np.logaddexp(0, x.astype(np.longdouble))
+    found = both("log1p", jax.nn.softplus, np.append(x, [np.inf, -np.inf, np.nan]).astype(dtype))
+    ours, theirs = (abs(y[:-3] - exact) / np.spacing(exact.astype(dtype)) for y in found)
+    assert ours.max() <= theirs.max()
+    assert ours.mean() <= 1.05 * theirs.mean()
+    np.testing.assert_array_equal(found[0][-3:], [np.inf, 0, np.nan])
+
+
+@settings(max_examples=4)
+@given(seeds, st.integers(9, 32), wide)
+def test_a_product_with_few_columns(seed, chains, dtype):
+    x, weights = tied(seed, (300, 5), dtype, 0), tied(seed + 1, (chains, 5), dtype, 0)
+    function = jax.vmap(lambda x, w: abs(x @ w), (None, 0))
+    op = "matmul" if compat.BARRIER_ENDS_A_FUSION else None
+    ours = assert_same(op, function, x, weights)
+    np.testing.assert_array_equal(ours, abs(weights @ x.T))
