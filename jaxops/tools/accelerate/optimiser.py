@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core import dtypes
 from jaxops.core.primitives import without_dead_code
@@ -85,8 +86,10 @@ class Optimiser:
             self.visited.append((node, here, choice))
             if choice and (rewrite := choice.rewrite):
                 stored.update(rewrite.stored)
-                node.replacement = functools.partial(_traced, choice.op, rewrite, node)
                 operands = node.operands if rewrite.operands is None else rewrite.operands
+                if rewrite.optimised:
+                    rewrite = self._within(rewrite, node, operands, here)
+                node.replacement = functools.partial(_traced, choice.op, rewrite, node)
                 changed[node] = (
                     lowered_as(node.eqn, node.replacement, [v.aval for v in node.eqn.outvars]),
                     operands,
@@ -94,6 +97,15 @@ class Optimiser:
             elif (entered := self._entered(node, here)) is not node.eqn:
                 changed[node] = entered, node.operands
         return graph.rebuilt(changed, stored)
+
+    def _within(
+        self, rewrite: Rewrite, node: Node, operands: Sequence[Value], context: Context
+    ) -> Rewrite:
+        with node.eqn.ctx.manager:
+            body = jax.make_jaxpr(rewrite.kernel)(*(x.atom.aval for x in operands))
+        inner = context._replace(callers=(*context.callers, node.eqn))
+        body = self.optimised(body, [x.known for x in operands], inner)
+        return rewrite._replace(kernel=jaxpr_as_fun(body))
 
     def _entered(self, node: Node, context: Context) -> Any:
         eqn, known = node.eqn, [x.known for x in node.operands]

@@ -21,6 +21,8 @@ class Rewrite(NamedTuple):
     """False for a kernel that takes half types as they are."""
     stored: Sequence[Value] = ()
     """Values that XLA must compute once for all their readers."""
+    optimised: bool = False
+    """True if the rules should see the kernel's ops in turn, as for a loop of the user's code."""
 
 
 Proposal = Callable[[Node], Rewrite | str | None]
