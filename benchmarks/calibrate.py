@@ -133,13 +133,6 @@ def other_cases() -> Iterator[Case]:
             operands = partial(draw, dtype, count, *limits)
             reference = ufunc and ufunc.accumulate
             yield Case(name, dtype, call, operands, reference=reference, along_axis=True)
-    for dtype in ("uint32", "uint64"):
-        yield Case(
-            "random_bits",
-            dtype,
-            lambda key, like: jax.random.bits(key, like.shape, like.dtype),
-            partial(lambda dtype, shape: [jax.random.key(0), np.zeros(shape, dtype)], dtype),
-        )
 
 
 def matrix_cases() -> Iterator[Case]:

@@ -33,7 +33,7 @@ from jaxops.kernels.math import (
 )
 from jaxops.kernels.reductions import extrema, logcumsumexp, scans
 from jaxops.kernels.sorting import sort
-from jaxops.tools.accelerate import matrices, threefry
+from jaxops.tools.accelerate import matrices
 
 FEW = 32
 """The greatest `k` for which `top_k` counts as taking few elements."""
@@ -128,13 +128,6 @@ def _cumlogsumexp(x: Array, *, axis: int, reverse: bool) -> Array:
     return logcumsumexp.logcumsumexp(x, axes=(axis,), reverse=reverse)
 
 
-def _bits_work(operands: Sequence[Any], result: Any, params: Mapping[str, Any]) -> Work | None:
-    plain = params.get("num_streams", 1) == 1 and params.get("order") is None
-    if not plain or str(operands[0].dtype) != "key<fry>":
-        return None
-    return Work(f"random_bits {result.dtype}", result.shape)
-
-
 def _of_matrices(
     op: str, kernel: Kernel, variant: Callable[..., str | None] | None = None
 ) -> Candidate:
@@ -205,7 +198,6 @@ CANDIDATES = {
     "cummax": _along_axis("cummax", partial(scans.cumulative_extremum, least=False)),
     "cummin": _along_axis("cummin", partial(scans.cumulative_extremum, least=True), "cummax"),
     "cumlogsumexp": _along_axis("logcumsumexp", _cumlogsumexp),
-    "random_bits": Candidate("random_bits", threefry.random_bits, _bits_work),
     "cholesky": _of_matrices("cholesky", partial(solvers.cholesky, symmetrize_input=False)),
     "lu": _of_matrices(
         "lu", matrices.lu, lambda a, **_: "" if a.shape[-1] == a.shape[-2] else None

@@ -98,7 +98,6 @@ def test_on_an_unmeasured_jax_only_a_wide_margin_counts():
         assert report.replaced
         assert f"JAX {jax.__version__} has none" in report.note
         assert kernels(accelerate(jnp.tan, max_ulp=4), X[:1]) == {"tan"}
-        assert_left(lambda k: jax.random.bits(k, (64,)), "other bits", jax.random.key(0))
 
 
 def test_a_bound_replaces_what_misses_it():

@@ -101,20 +101,6 @@ def test_scans_run_the_same_way(reverse):
     assert_close(accelerate(scans)(x, n), jax.jit(scans)(x, n))
 
 
-@pytest.mark.usefixtures("winning", "x64")
-@pytest.mark.parametrize("partitionable", [True, pytest.param(False, marks=pytest.mark.long)])
-def test_random_bits_are_the_same(partitionable):
-    def draw(key):
-        widths = [jax.random.bits(key, (5, 13), f"uint{n}") for n in (8, 32, 64)]
-        return widths, jax.vmap(lambda k: jax.random.uniform(k, (33,)))(jax.random.split(key))
-
-    key = jax.random.key(7)
-    with jax.threefry_partitionable(partitionable):
-        assert kernels(accelerate(draw), key) == {"random_bits"}
-        assert_identical(accelerate(draw)(key), jax.jit(draw)(key))
-    assert kernels(accelerate(draw), jax.random.key(7, impl="rbg")) == set()
-
-
 def test_a_bound_mends_subnormals_and_takes_our_derivatives():
     assert accelerate(jnp.log, max_ulp=1)(np.float32(2.0**-140)) == pytest.approx(-140 * np.log(2))
     x = np.float32(12)  # JAX's `1 - tanh(x)**2` is 0 here

@@ -108,8 +108,6 @@ def _obstacle(node: Node) -> str | None:
     # A constant that we could not work out may be a cheap one.
     if test and y.constant and y.distinct == 1 and (y.value is None or test(y.value)):
         return "the compiler simplifies it for this constant"
-    if node.name == "random_bits" and not measured.is_current():
-        return "this JAX may draw other bits"
     return None
 
 
