@@ -14,6 +14,7 @@ from jaxops.tools.accelerate.rules import (
     reductions,
     scatter,
     searchsorted,
+    simulation,
     softplus,
     threefry,
     top_k,
@@ -39,6 +40,7 @@ RULES: list[Rule] = [
     gamma.gamma,
     gamma.gamma_grad,
     poisson.poisson,
+    simulation.simulation,
     *kernels.RULES,
     argmax.of_a_stored_operand,
 ]

@@ -1,0 +1,80 @@
+"""A `lax.map` of a small simulation, such as NumPyro's `Predictive`, as a `vmap` over blocks.
+
+A step that draws a few numbers is hundreds of tiny kernels. Its draws depend only on its own key,
+so many steps can share each kernel.
+"""
+
+import functools
+from typing import Any
+
+import jax
+from jax import Array
+from jax.extend.core import jaxpr_as_fun
+
+from jaxops.core import compat, dtypes
+from jaxops.tools.accelerate.graph import Graph
+from jaxops.tools.accelerate.rules import sampling
+from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
+from jaxops.tools.accelerate.rules.threefry import is_threefry
+
+_LEAST_STEPS = 16
+_WIDEST = 256  # a step with larger arrays already fills its kernels
+_BLOCK = 8192  # the elements of a block's largest array
+_DRAWS = {"random_bits", "random_gamma", "random_poisson"}
+# Besides the elementwise ops, `vmap` adds no work to these. It would to a loop or a branch.
+_BATCHABLE = {
+    *_DRAWS,
+    *("random_split", "random_fold_in", "random_seed", "random_wrap", "random_unwrap"),
+    *("random_clone", "random_gamma_grad", "bitcast_convert_type", "one_minus_square"),
+    *("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "iota", "copy", "stage"),
+    *(
+        "slice",
+        "dynamic_slice",
+        "gather",
+        "split",
+        "unstack",
+        "concatenate",
+        "stack",
+        "pad",
+        "tile",
+    ),
+    *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
+    *("argmax", "argmin", "cumsum", "cumprod", "dot_general"),
+}
+
+
+def _is_plain(x: Value) -> bool:
+    """`vmap` changes the draws of other generators, and traces anew under the present settings."""
+    if not x.atom.aval.sharding.mesh.empty:
+        return False
+    if dtypes.is_opaque(x.dtype):
+        return is_threefry(x)
+    return jax.enable_x64.value or not dtypes.is_wide(x.dtype)
+
+
+def _in_blocks(body: Any, shared: int, block: int, *operands: Array) -> Any:
+    step = functools.partial(jaxpr_as_fun(body), *operands[:shared])
+    return sampling.in_blocks(jax.vmap(step), operands[shared:], block)
+
+
+@rule("simulation", "scan")
+def simulation(node: Node) -> Rewrite | None:
+    body, length = node.params["jaxpr"], node.params["length"]
+    shared, carried = compat.scan_counts(node.params)
+    if carried or node.eqn.effects or len(node.operands) == shared or length < _LEAST_STEPS:
+        return None
+    steps = Graph(body, (), True, ()).nodes
+    names = {step.eqn.primitive.name for step in steps if not step.elementwise}
+    if names.isdisjoint(_DRAWS) or not names <= _BATCHABLE:
+        return None
+    if not all(_is_plain(x) for step in steps for x in (*step.operands, *step.results)):
+        return None
+    widths = [y.size for step in steps for y in step.results]
+    widths += [x.size // length for x in (*node.operands[shared:], *node.results)]
+    if not all(isinstance(width, int) and 0 < width <= _WIDEST for width in widths):
+        return None
+    # With eight blocks or more, the temporary arrays are about as large as the results.
+    block = min(_BLOCK // max(widths), max(length // 8, _LEAST_STEPS))
+    block -= block % sampling.VECTOR
+    kernel = functools.partial(_in_blocks, body, shared, block)
+    return Rewrite("its steps run side by side", kernel, widens=False, optimised=True)
