@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,7 +10,7 @@ import numpy as np
 from jax.core import Tracer
 
 from jaxops.jaxpr import variables
-from jaxops.jaxpr.snapshot import Snapshot, is_plain
+from jaxops.jaxpr.snapshot import ATOMS, Snapshot, is_plain
 from jaxops.jaxpr.tracing import HOLE, Skeleton, is_array
 
 _SCALARS = (int, float, complex, np.generic)
@@ -31,10 +31,11 @@ class Arguments:
     def __init__(
         self, leaves: Sequence[Any], tree: Any, traced: Sequence[bool], pytree: Any = None
     ) -> None:
+        self.traced = traced
         self.values = [x for x, flag in zip(leaves, traced, strict=True) if flag]
         static = [x for x, flag in zip(leaves, traced, strict=True) if not flag]
         plain = is_plain(tree)
-        self.only_values = plain and not static
+        self.simple = plain and all(type(x) in ATOMS or type(x) is float for x in static)
         """Whether `jit` itself can tell one such call from another."""
         holes = [HOLE if flag else x for x, flag in zip(leaves, traced, strict=True)]
         self.skeleton = Skeleton(tree, holes, () if plain else variables.ties(pytree))
@@ -43,35 +44,32 @@ class Arguments:
 
 
 def choices(
-    function: Any, jitted: Mapping[str, Any], args: Any, kwargs: Any
-) -> Iterator[Arguments]:
-    """The ways to call `function`, from the one that traces the most to the one that traces least.
+    function: Any, jitted: Mapping[str, Any], leaves: Sequence[Any], tree: Any
+) -> list[tuple[bool, ...]]:
+    """Which leaves of `(args, kwargs)` to trace, from the most to the fewest.
 
     Scalars are traced, so that a new value compiles nothing. But a float inside a pytree is not,
     since Equinox would take it for a parameter. Nor is an int, which may be a shape or an exponent,
     unless `jit` would trace it anyway. `jitted` has the settings of the function's own `jit`.
     """
-    leaves, tree = jax.tree.flatten((args, kwargs))
-    masks = [tuple(is_array(x) and not isinstance(x, np.generic) for x in leaves)]
-    if any(isinstance(x, _SCALARS) for x in leaves):
-        floats = {id(x) for x in (*args, *kwargs.values()) if isinstance(x, float | complex)}
-        numbers = tuple(is_array(x) or isinstance(x, int | float | complex) for x in leaves)
-        masks.insert(0, tuple(is_array(x) or id(x) in floats for x in leaves))
-        if jitted:
-            masks = [tuple(map(min, numbers, _dynamic(tree, jitted)))]
-        elif hasattr(function, "lower") and hasattr(function, "trace"):
-            masks.insert(0, numbers)
-    return (Arguments(leaves, tree, mask, (args, kwargs)) for mask in dict.fromkeys(masks))
-
-
-def _dynamic(tree: Any, jitted: Mapping[str, Any]) -> list[bool]:
-    """For each leaf of `(args, kwargs)`, whether it is outside the static arguments of a `jit`."""
+    arrays = tuple(is_array(x) and not isinstance(x, np.generic) for x in leaves)
+    if not any(isinstance(x, _SCALARS) for x in leaves):
+        return [arrays]
     args, kwargs = (part.children() for part in tree.children())
     names = *range(len(args)), *tree.children()[1].node_data()[1]
-    static = {i + len(args) if i < 0 else i for i in jitted["static_argnums"]}
-    static.update(jitted["static_argnames"])
     parts = zip(names, args + kwargs, strict=True)
-    return [name not in static for name, part in parts for _ in range(part.num_leaves)]
+    owners = [(name, part) for name, part in parts for _ in range(part.num_leaves)]
+    numbers = tuple(is_array(x) or isinstance(x, int | float | complex) for x in leaves)
+    if jitted:
+        static = {i + len(args) if i < 0 else i for i in jitted["static_argnums"]}
+        static.update(jitted["static_argnames"])
+        return [tuple(x and i not in static for x, (i, _) in zip(numbers, owners, strict=True))]
+    floats = tuple(
+        is_array(x) or (isinstance(x, float | complex) and part.node_data() is None)
+        for x, (_, part) in zip(leaves, owners, strict=True)
+    )
+    wraps_a_jit = hasattr(function, "lower") and hasattr(function, "trace")
+    return list(dict.fromkeys([numbers, floats, arrays] if wraps_a_jit else [floats, arrays]))
 
 
 def needs_a_value(error: BaseException | None) -> bool:

@@ -2,7 +2,7 @@
 
 A call takes the first of three paths that is open to it:
 
-1. Its arguments are all traced, and it goes straight to a `jit`.
+1. It is the outermost, its static arguments are only numbers and strings, and it goes to a `jit`.
 2. A `Snapshot` shows that its static arguments are as in an earlier call, whose trace it uses.
 3. It is traced, and its compiled code is found by the `Fingerprint` of that trace.
 """
@@ -107,9 +107,10 @@ class Transformation:
                 return result.fill(arrays)[0]
             except _Indirect:
                 self._direct[types] = None
-        arguments, staged = self._attempt(args, kwargs, lambda x: self._stage(x, outermost))
-        if outermost and types not in self._direct and arguments.only_values:
-            self._direct[types] = self._directly(tree, staged.program.settings, leaves)
+        stage = functools.partial(self._stage, outermost=outermost)
+        arguments, staged, at_once = self._attempt(stage, (args, kwargs), leaves, tree)
+        if outermost and at_once and arguments.simple and types not in self._direct:
+            self._direct[types] = self._directly(leaves, tree, arguments.traced, staged.program)
             return self(args, kwargs)
         objects = arguments.snapshot.objects
         arrays = staged.program.compiled(*arguments.values, *_fetched(staged.constants, objects))
@@ -122,33 +123,36 @@ class Transformation:
 
     def as_traced(self, args: Any, kwargs: Any) -> Any:
         """`args` and `kwargs`, with an array for each scalar that a call would trace."""
-        arguments, _ = self._attempt(args, kwargs, self._traced)
+        arguments = self._attempt(self._traced, (args, kwargs), *_flatten((args, kwargs)))[0]
         return arguments.skeleton.fill(
             [x if is_array(x) else jnp.asarray(x) for x in arguments.values]
         )
 
     def trace(self, args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
         """The jaxpr that a call would rewrite, and its arguments."""
-        arguments, (closed, _) = self._attempt(args, kwargs, self._traced)
-        return closed, arguments.values
+        arguments, traced, _ = self._attempt(
+            self._traced, (args, kwargs), *_flatten((args, kwargs))
+        )
+        return traced[0], arguments.values
 
     def _attempt(
-        self, args: Any, kwargs: Any, action: Callable[[Arguments], T]
-    ) -> tuple[Arguments, T]:
-        """`action` with the scalars traced, or with fewer of them if JAX needs their values."""
-        *hopeful, last = choices(self._function, self._own, args, kwargs)
-        failed = []
-        for arguments in (*(x for x in hopeful if not self._too_abstract.get(x.key)), last):
+        self, action: Callable[[Arguments], T], pytree: Any, leaves: Sequence[Any], tree: Any
+    ) -> tuple[Arguments, T, bool]:
+        """`action` on the first of the `choices` that it takes, and whether that was the best."""
+        masks, failed = choices(self._function, self._own, leaves, tree), []
+        for mask in masks:
+            arguments, last = Arguments(leaves, tree, mask, pytree), mask is masks[-1]
             try:
-                outcome = action(arguments)
-                break
+                if last or not self._too_abstract.get(arguments.key):
+                    outcome = action(arguments)
+                    break
             except Exception as error:
-                if arguments is last or not needs_a_value(error):
+                if last or not needs_a_value(error):
                     raise
                 failed.append(arguments)
         for each in failed:
             self._too_abstract.put(each.key, True, each.snapshot.identified)
-        return arguments, outcome
+        return arguments, outcome, mask is masks[0]
 
     def _traced(self, arguments: Arguments) -> tuple[Any, Skeleton]:
         trace = functools.partial(self._trace, arguments.skeleton, arguments.values)
@@ -209,14 +213,23 @@ class Transformation:
         return jax.jit(function, **keywords)
 
     def _directly(
-        self, tree: Any, keywords: dict[str, Any], leaves: Sequence[Any]
+        self, leaves: Sequence[Any], tree: Any, traced: Sequence[bool], first: _Program
     ) -> Callable[..., Any]:
-        """A `jit` for all the calls with this pytree and these types of leaves."""
+        """A `jit` for all the calls with this pytree and these types of leaves.
 
-        def run(*values: Any) -> tuple[Any, Skeleton]:
-            arguments = Arguments(values, tree, [True] * len(values))
+        Its last argument has the static leaves, with floats as text, since 0 equals -0.
+        """
+        dynamic, static = ([i for i, x in enumerate(traced) if x == kept] for kept in (True, False))
+        floats = {i for i in static if type(leaves[i]) is float}
+        from_numpy = [i for i in dynamic if isinstance(leaves[i], np.ndarray)]
+        has_scalars, keywords = any(np.isscalar(leaves[i]) for i in dynamic), first.settings
+
+        def run(*given: Any) -> tuple[Any, Skeleton]:
+            values, others = given[: len(dynamic)], given[-1] if static else ()
+            found = dict(zip(dynamic + static, values + others, strict=True))
+            leaves = [float(x) if i in floats else x for i, x in sorted(found.items())]
             try:
-                staged = self._stage(arguments, outermost=True)
+                staged = self._stage(Arguments(leaves, tree, traced), outermost=True)
             except Exception as error:
                 if has_scalars and needs_a_value(error):
                     raise _Indirect from None
@@ -225,16 +238,20 @@ class Transformation:
                 raise _Indirect
             return tuple(jaxpr_as_fun(staged.program.closed)(*values)), staged.result
 
-        def checked(*values: Any) -> Any:
-            if not all(is_array(values[i]) for i in from_numpy):
+        def sorting(*leaves: Any) -> Any:
+            if from_numpy and not all(is_array(leaves[i]) for i in from_numpy):
                 raise _Indirect
-            return compiled(*values)
+            if not static:
+                return compiled(*leaves)
+            others = tuple([repr(leaves[i]) if i in floats else leaves[i] for i in static])
+            return compiled(*[leaves[i] for i in dynamic], others)
 
-        has_scalars = any(map(np.isscalar, leaves))
-        from_numpy = [i for i, x in enumerate(leaves) if isinstance(x, np.ndarray)]
-        placed = {key: (x, None) for key, x in keywords.items() if key == "out_shardings"}
-        compiled: Callable[..., Any] = self._jit(run, keywords | placed)
-        return checked if from_numpy else compiled
+        changed: dict[str, Any] = {
+            key: (x, None) for key, x in keywords.items() if key == "out_shardings"
+        }
+        changed["static_argnums"] = (len(dynamic),) if static else ()
+        compiled: Callable[..., Any] = self._jit(run, keywords | changed)
+        return sorting if static or from_numpy else compiled
 
 
 def _kept(constant: Any) -> Any:

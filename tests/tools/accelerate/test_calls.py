@@ -610,6 +610,17 @@ def test_a_numpy_integer_may_be_a_size(use):
     assert accelerate(lambda n: len(use(n)))(np.int64(3)) == 3
 
 
+def test_a_float_in_a_pytree_is_static_even_if_it_is_also_an_argument():
+    scale = 2.0
+    assert accelerate(lambda _, options: type(options[0]))(scale, [scale]) is float
+
+
+def test_a_static_nan_is_traced_once():
+    fast = Counted(lambda options, x: x * options[0])
+    assert np.isnan([fast([float("nan")], ONE) for _ in range(3)]).all()
+    assert fast.traces == 1
+
+
 def test_a_value_may_be_needed_for_one_shape_alone():
     fast = accelerate(lambda x, scale: x * (scale if x.ndim else float(scale)))
     assert [fast(x, 2.0).sum() for x in (jnp.ones(2), jnp.ones(()), jnp.ones(2))] == [4, 2, 4]
