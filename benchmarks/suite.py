@@ -131,9 +131,8 @@ def main(
     jaxops.accelerate(jax.numpy.negative)(1.0)
     for group, members in groups.items():
         title = f"{group}, on JAX {jax.__version__}"
-        print(
-            f"\n{title}\n{'':16}  JAX ms    speed-up     control  first call      memory  difference"
-        )
+        columns = "JAX ms    speed-up     control  first call      memory  difference"
+        print(f"\n{title}\n{'':18}{columns}")
         found = []
         for name, program in members.items():
             row = measure(program, seconds)

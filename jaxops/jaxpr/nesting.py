@@ -1,7 +1,7 @@
 """Finds and replaces the jaxprs and derivative rules in an equation's parameters."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -72,6 +72,17 @@ def nested(eqn: Any) -> Sequence[Any]:
 
     map_bodies(eqn, note)
     return bodies(eqn) or found
+
+
+def equations(body: Any) -> Iterator[Any]:
+    """Those of a jaxpr, and of each jaxpr that it runs. One that runs twice comes once."""
+    pending, seen = [body], {}
+    while pending:
+        for eqn in opened(pending.pop()).eqns:
+            yield eqn
+            fresh = {id(inner): inner for inner in nested(eqn) if id(inner) not in seen}
+            pending += fresh.values()
+            seen |= fresh
 
 
 def map_bodies(eqn: Any, function: Callable[[Any], Any]) -> Any:

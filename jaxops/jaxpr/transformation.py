@@ -81,12 +81,13 @@ class Transformation:
         *,
         trace: Trace = _trace,
         inline: bool = True,
-        compiler_options: Mapping[str, Any] | None = None,
+        compiler_options: Callable[[Any], Mapping[str, Any]] | None = None,
     ) -> None:
         """An `inline` call leaves no `jit` in an outer trace, but loses its source lines there.
 
-        `compiler_options` are for an outermost call where the CPU is the default backend. They
-        yield to those of a jitted `function`.
+        `compiler_options` chooses some for a closed jaxpr, before that is rewritten. It is asked
+        only for an outermost call where the CPU is the default backend, and yields to the options
+        of a jitted `function`.
         """
         self._function, self._rewrite, self._inline = function, rewrite, inline
         self._own = compat.jit_settings(function)
@@ -198,7 +199,7 @@ class Transformation:
             keywords["inline"] = compat.INLINE
         if outermost and self._compiler_options and jax.default_backend() == "cpu":
             own = keywords.get("compiler_options", {})
-            keywords["compiler_options"] = {**self._compiler_options, **own}
+            keywords["compiler_options"] = {**self._compiler_options(closed), **own} or None
         if passed:
             closed = _taking(closed, passed)
             if "in_shardings" in keywords:

@@ -8,8 +8,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import jax
 from jax.extend.core import Literal, Var
 
+from jaxops.core import dtypes
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.folding import Known
 from jaxops.jaxpr.interpreter import Program, constants
@@ -44,6 +46,12 @@ class Value:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its type would be the same if its ops were traced anew, without a mesh."""
+        narrowed = not dtypes.is_opaque(self.dtype) and dtypes.is_wide(self.dtype)
+        return self.atom.aval.sharding.mesh.empty and (jax.enable_x64.value or not narrowed)
 
     @property
     def only_reader(self) -> Node | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.deferred import Place
 from jaxops.jaxpr.primitives import rounds_at_most_once
 from jaxops.jaxpr.sources import Source, Sources
-from jaxops.jaxpr.walk import opened
 from jaxops.tools.accelerate import measured
 from jaxops.tools.accelerate.graph import Node
 from jaxops.tools.accelerate.optimiser import Choice, Context, Optimiser, Options
@@ -32,7 +31,9 @@ _OPAQUE = (
 def survey(fn: Callable[..., Any], options: Options, closed: Any, arrays: Sequence[Any]) -> Changes:
     """The report on a function, from its jaxpr and that jaxpr's arguments."""
     sources, optimiser = Sources(fn), Optimiser()
-    optimiser.optimised(closed, (), Context(options, _placement(arrays, list(_equations(closed)))))
+    optimiser.optimised(
+        closed, (), Context(options, _placement(arrays, [*nesting.equations(closed)]))
+    )
     counts = Counter(
         _row(node, judged, _source(sources, [*context.callers, node.eqn]))
         for node, context, choice in optimiser.visited
@@ -49,13 +50,6 @@ def survey(fn: Callable[..., Any], options: Options, closed: Any, arrays: Sequen
             " JAX's arithmetic, comparisons and rounding still flush subnormals."
         )
     return Changes(rows, options.max_ulp, note)
-
-
-def _equations(body: Any) -> Iterator[Any]:
-    for eqn in opened(body).eqns:
-        yield eqn
-        for inner in nesting.nested(eqn):
-            yield from _equations(inner)
 
 
 def _source(sources: Sources, eqns: Sequence[Any]) -> Source:

@@ -71,7 +71,7 @@ def accelerate(
     def rewritten(closed: Any, outermost: bool) -> Any:
         return deferred(with_our_derivatives(closed, options), options, checked=not outermost)
 
-    transformation = Transformation(fn, rewritten, compiler_options=options.for_compiler())
+    transformation = Transformation(fn, rewritten, compiler_options=options.for_compiler)
 
     @functools.wraps(fn, updated=())
     def accelerated(*args: Any, **kwargs: Any) -> Any:

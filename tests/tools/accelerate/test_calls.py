@@ -610,17 +610,6 @@ def test_a_numpy_integer_may_be_a_size(use):
     assert accelerate(lambda n: len(use(n)))(np.int64(3)) == 3
 
 
-def test_a_float_in_a_pytree_is_static_even_if_it_is_also_an_argument():
-    scale = 2.0
-    assert accelerate(lambda _, options: type(options[0]))(scale, [scale]) is float
-
-
-def test_a_static_nan_is_traced_once():
-    fast = Counted(lambda options, x: x * options[0])
-    assert np.isnan([fast([float("nan")], ONE) for _ in range(3)]).all()
-    assert fast.traces == 1
-
-
 def test_a_value_may_be_needed_for_one_shape_alone():
     fast = accelerate(lambda x, scale: x * (scale if x.ndim else float(scale)))
     assert [fast(x, 2.0).sum() for x in (jnp.ones(2), jnp.ones(()), jnp.ones(2))] == [4, 2, 4]
@@ -659,14 +648,18 @@ def test_a_jitted_function_s_device_is_kept():
     assert accelerate(jax.jit(lambda x: x + 1, device=device))(X).devices() == {device}
 
 
-def test_added_options_are_for_outermost_calls():
-    fast, x = Counted(lax.neg, compiler_options=UNKNOWN), jnp.ones(2)
+def test_added_options_are_for_outermost_calls_and_follow_the_program():
+    fast = Counted(
+        lax.neg, compiler_options=lambda jaxpr: UNKNOWN if jaxpr.in_avals[0].ndim else {}
+    )
+    x = jnp.ones(2)
+    assert fast(x[0]) == -1
     with pytest.raises(Exception, match="xla_no_such_option"):
         fast(x)
-    assert (jax.jit(fast)(x)[0], jax.jvp(fast, (x,), (x,))[1][0]) == (-1, -1)
+    assert (fast(x[0]), jax.jit(fast)(x)[0], jax.jvp(fast, (x,), (x,))[1][0]) == (-1, -1, -1)
 
 
 def test_the_function_s_own_options_win():
     name = "xla_cpu_enable_fast_min_max"
     jitted = jax.jit(lambda x: -x, compiler_options={name: False})
-    assert Transformation(jitted, compiler_options={name: "no bool"})((ONE,), {}) == -1
+    assert Transformation(jitted, compiler_options=lambda _: {name: "no bool"})((ONE,), {}) == -1

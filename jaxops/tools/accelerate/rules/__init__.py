@@ -5,6 +5,7 @@ from jaxops.tools.accelerate.rules import (
     fft,
     folding,
     gamma,
+    invariants,
     kernels,
     normal,
     orientation,
@@ -41,6 +42,7 @@ RULES: list[Rule] = [
     gamma.gamma_grad,
     poisson.poisson,
     simulation.simulation,
+    invariants.residuals,
     *kernels.RULES,
     argmax.of_a_stored_operand,
 ]

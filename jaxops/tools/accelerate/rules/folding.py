@@ -7,11 +7,11 @@ loop as one kernel, which saves the launch of every op in it.
 import functools
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core import compat, dtypes
+from jaxops.core import compat
+from jaxops.kernels.fp.double_word import two_sum
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.rules import reductions
 from jaxops.tools.accelerate.rules.reductions import COMBINE, Combine
@@ -25,27 +25,43 @@ _WAYS = 8
 @rule("reduce", "reduce_sum", "reduce_max", "reduce_min")
 def in_a_loop(node: Node) -> Rewrite | None:
     (x,), axes = node.operands, tuple(node.params["axes"])
-    if not (node.in_loop and axes and reductions.is_large_and_real(node)) or node.largest > MOST:
+    if (
+        not (node.in_loop and axes and x.size >= reductions.LEAST)
+        or max(node.largest, x.size) > MOST
+    ):
         return None
     axis = max(axes, key=lambda axis: x.shape[axis])
-    if x.shape[axis] < 4 * _WAYS or dtypes.is_half(x.dtype) or not compat.BARRIER_ENDS_A_FUSION:
+    wide = x.dtype in (jnp.float32, jnp.float64)
+    if not (wide and x.shape[axis] >= 4 * _WAYS and compat.BARRIER_ENDS_A_FUSION):
         return None
     producers = reductions.operand_of(node, [axis], _WAYS)
-    fold, sums = functools.partial(_folded, COMBINE[node.name], axis), node.name == "reduce_sum"
+    combine, sums = COMBINE[node.name], node.name == "reduce_sum"
 
     def kernel(*leaves: Array) -> list[Array]:
         part = producers.parts(leaves)
-        y = fold(lambda start, length: part({axis: (start, length)}), x.shape[axis])
-        with jax.enable_x64():  # the library's sums lose almost nothing, and so must these
-            y = y.astype(jnp.float64) if sums and y.dtype == jnp.float32 else y
-            while y.shape[axis] >= 2 * _WAYS:
-                y = fold(functools.partial(lax.dynamic_slice_in_dim, y, axis=axis), y.shape[axis])
-            return [getattr(lax, node.name)(y, axes).astype(x.dtype)]
+        y = _folded(combine, axis, lambda at, length: part({axis: (at, length)}), x.shape[axis])
+        for each in sorted(axes, key=lambda each: -y.shape[each]):
+            while y.shape[each] >= 2 * _WAYS:
+                cut = functools.partial(lax.dynamic_slice_in_dim, y, axis=each)
+                y = _folded(combine, each, cut, y.shape[each])
+            y = _compensated_sum(y, each) if sums else y
+        return [getattr(lax, node.name)(y, axes)]
 
     return reductions.fused("folded, and fused with the ops before it", kernel, producers)
 
 
 def _folded(combine: Combine, axis: int, part: Callable[[int, int], Array], length: int) -> Array:
-    run, rest = divmod(length, _WAYS)
-    y = materialize(reductions.in_pairs(combine, [part(i * run, run) for i in range(_WAYS)]))
+    ways = min(_WAYS, length // _WAYS)  # so that some are left for the compensated sum
+    run, rest = divmod(length, ways)
+    y = materialize(reductions.in_pairs(combine, [part(i * run, run) for i in range(ways)]))
     return materialize(jnp.concatenate([y, part(length - rest, rest)], axis)) if rest else y
+
+
+def _compensated_sum(y: Array, axis: int) -> Array:
+    """The last few additions round the most, and the library's sums lose almost nothing."""
+    total, *rest = jnp.split(y, y.shape[axis], axis)
+    lost = jnp.zeros_like(total)
+    for term in rest:
+        exact = two_sum(total, term)
+        total, lost = exact.hi, lost + exact.lo
+    return materialize(jnp.where(jnp.isfinite(lost), total + lost, total))

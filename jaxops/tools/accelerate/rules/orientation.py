@@ -41,7 +41,7 @@ def of_few_columns(node: Node) -> Rewrite | None:
 
 
 def _steps(root: Value) -> tuple[list[Node], list[Value]]:
-    """The elementwise ops and the products that compute a matrix, in order, and what else it reads."""
+    """The elementwise ops and the products that compute a matrix, in order, and their inputs."""
     pending, steps, leaves = [root], set(), {}
     while pending:
         value = pending.pop()

@@ -7,15 +7,13 @@ from jaxops.kernels.fp.keys import sort_key
 from jaxops.tools.accelerate.rules import top_k
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
+LEAST = 2**12
+
 
 @rule("sort", "sort")
 def of_one_end(node: Node) -> Rewrite | None:
     x, axis = node.operands[0], node.params["dimension"]
-    if (
-        node.params["num_keys"] != 1
-        or x.dtype.name not in top_k.DTYPES
-        or x.size < top_k.LEAST // 8
-    ):
+    if node.params["num_keys"] != 1 or x.dtype.name not in top_k.DTYPES or x.size < LEAST:
         return None
     length = x.shape[axis]
     spans = [span for y in node.results for span in _read(y, axis)]

@@ -59,12 +59,10 @@ def pool(node: Node) -> Rewrite | str:
 @rule("pool", "select_and_scatter_add")
 def gradient_of_max_pool(node: Node) -> Rewrite | str:
     params = node.params
-    sizes, strides, padding = (
-        params[k] for k in ("window_dimensions", "window_strides", "padding")
-    )
+    sizes, strides = params["window_dimensions"], params["window_strides"]
     if obstacle := _obstacle(node, math.prod(sizes)):
         return obstacle
-    keeps = params["select_prim"].bind
+    keeps, padding = params["select_prim"].bind, params["padding"]
     identity = -np.inf if params["select_prim"] is lax.ge_p else np.inf
 
     def kernel(cotangent: Array, x: Array) -> list[Array]:

@@ -36,7 +36,7 @@ COMBINE: dict[str, Combine] = {
 }
 
 
-def is_large_and_real(node: Node) -> bool:
+def _applies(node: Node) -> bool:
     (x,) = node.operands
     return x.size >= LEAST and str(x.dtype) in dtypes.REALS
 
@@ -45,7 +45,7 @@ def is_large_and_real(node: Node) -> bool:
 def over_short_axes(node: Node) -> Rewrite | None:
     (x,), axes = node.operands, [int(axis) for axis in node.params["axes"]]
     count = math.prod(x.shape[axis] for axis in axes)
-    if not (is_large_and_real(node) and 1 < count <= SHORT):
+    if not (_applies(node) and 1 < count <= SHORT):
         return None
     producers = operand_of(node, axes, count)
 
@@ -64,7 +64,7 @@ def over_short_axes(node: Node) -> Rewrite | None:
 def of_few_columns(node: Node) -> Rewrite | None:
     (x,), axes = node.operands, tuple(node.params["axes"])
     last = x.ndim - 1
-    if not (is_large_and_real(node) and axes and last not in axes and 1 < x.shape[last] <= FEW):
+    if not (_applies(node) and axes and last not in axes and 1 < x.shape[last] <= FEW):
         return None
     producers = operand_of(node, [last], x.shape[last])
     stored = any(leaf.size >= x.size for leaf in producers.leaves)

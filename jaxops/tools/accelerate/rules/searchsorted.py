@@ -1,4 +1,4 @@
-"""`searchsorted`, and so `interp`, `histogram` and resampling, unrolled on integer keys.
+"""`searchsorted`, and so `interp`, `histogram` and resampling, on integer keys.
 
 It probes the elements that JAX's bisection does, so the two agree even if the array is not sorted,
 as a cumulative sum may not be.
@@ -24,7 +24,7 @@ LONGEST = 2**18
 
 @rule("searchsorted", "SearchSorted")
 def searchsorted(node: Node) -> Rewrite | str:
-    (table, queries), params = node.operands, node.params
+    table, params = node.operands[0], node.params
     batch, length = params["batch_dims"], table.shape[params["dimension"]]
     if not params["method"].startswith("scan") or str(table.dtype) not in dtypes.REALS:
         return "we have no kernel for this case"
@@ -39,7 +39,7 @@ def searchsorted(node: Node) -> Rewrite | str:
             search = jax.vmap(search, (0, 0 if axis < batch else None))
         return [search(_key(jnp.moveaxis(table, params["dimension"], -1)), _key(queries))]
 
-    return Rewrite("an unrolled search of integer keys", kernel)
+    return Rewrite("a search of integer keys, in one pass a level", kernel)
 
 
 def _key(x: Array) -> Array:

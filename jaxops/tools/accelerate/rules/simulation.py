@@ -27,29 +27,16 @@ _BATCHABLE = {
     *("random_split", "random_fold_in", "random_seed", "random_wrap", "random_unwrap"),
     *("random_clone", "random_gamma_grad", "bitcast_convert_type", "one_minus_square"),
     *("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "iota", "copy", "stage"),
-    *(
-        "slice",
-        "dynamic_slice",
-        "gather",
-        "split",
-        "unstack",
-        "concatenate",
-        "stack",
-        "pad",
-        "tile",
-    ),
+    *("slice", "dynamic_slice", "gather", "split", "unstack"),
+    *("concatenate", "stack", "pad", "tile"),
     *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
     *("argmax", "argmin", "cumsum", "cumprod", "dot_general"),
 }
 
 
 def _is_plain(x: Value) -> bool:
-    """`vmap` changes the draws of other generators, and traces anew under the present settings."""
-    if not x.atom.aval.sharding.mesh.empty:
-        return False
-    if dtypes.is_opaque(x.dtype):
-        return is_threefry(x)
-    return jax.enable_x64.value or not dtypes.is_wide(x.dtype)
+    """`vmap` changes the draws of other generators."""
+    return x.is_plain and (is_threefry(x) or not dtypes.is_opaque(x.dtype))
 
 
 def _in_blocks(body: Any, shared: int, block: int, *operands: Array) -> Any:

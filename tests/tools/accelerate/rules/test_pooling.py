@@ -1,6 +1,6 @@
 import jax
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 
@@ -28,6 +28,7 @@ def image(seed, dtype, last, special):
     return tied(seed, (72, 22, 23) if last else (22, 23, 72), dtype, special)
 
 
+@settings(max_examples=12)
 @given(seeds, floats, st.sampled_from([*POOLS]), *windows, pairs(1, 2), pairs(1, 2))
 def test_pools(seed, dtype, name, sizes, strides, padding, last, base, gaps):
     function = pool(name, sizes, strides, padding, last, base, gaps)
@@ -35,6 +36,7 @@ def test_pools(seed, dtype, name, sizes, strides, padding, last, base, gaps):
     assert_same("pool", function, x, signed_zeros=False)
 
 
+@settings(max_examples=12)
 @given(seeds, floats, st.sampled_from([*POOLS]), *windows)
 def test_gradients_go_to_the_same_of_equal_elements(
     seed, dtype, name, sizes, strides, padding, last

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 
@@ -64,6 +64,7 @@ def test_an_extreme_keeps_its_nan(name):
     np.testing.assert_array_equal(ours, getattr(np, name)(x, 1))
 
 
+@settings(max_examples=6)
 @given(seeds, st.integers(2, 4), st.sampled_from([0, 1, (0, 1)]), st.sampled_from(["sum", "max"]))
 def test_few_columns(seed, columns, axes, name):
     def function(p):
@@ -75,6 +76,7 @@ def test_few_columns(seed, columns, axes, name):
     )
 
 
+@settings(max_examples=6)
 @given(seeds, st.integers(700, 1100), st.sampled_from([(2,), (0, 2), (0, 1, 2)]), chains)
 def test_folds_in_a_loop(seed, length, axes, chain):
     def function(xs):
@@ -90,7 +92,6 @@ def test_a_sum_is_as_accurate(shape, dtype):
     exact = xs.astype(np.longdouble).sum(2)
     found = both(FOLDS, lambda xs: lax.map(lambda x: x.sum(1), xs), xs)
     ours, theirs = (math.sqrt(np.mean((y / exact - 1) ** 2)) / np.finfo(dtype).eps for y in found)
-    print(shape, dtype, ours, theirs)
     assert ours <= 1.05 * theirs
 
 

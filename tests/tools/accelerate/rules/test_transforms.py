@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jax import lax
 
-from jaxops.core import compat
 from tests.tools.accelerate.rules.support import assert_same, both, seeds, tied
 
 wide = st.sampled_from(["float32", "float64"])
@@ -53,6 +53,27 @@ def test_softplus_is_no_less_accurate(dtype):
 def test_a_product_with_few_columns(seed, chains, dtype):
     x, weights = tied(seed, (300, 5), dtype, 0), tied(seed + 1, (chains, 5), dtype, 0)
     function = jax.vmap(lambda x, w: abs(x @ w), (None, 0))
-    op = "matmul" if compat.BARRIER_ENDS_A_FUSION else None
-    ours = assert_same(op, function, x, weights)
+    ours = assert_same("transpose", function, x, weights)
     np.testing.assert_array_equal(ours, abs(weights @ x.T))
+
+
+@settings(max_examples=4)
+@given(seeds, st.integers(4, 9), st.booleans())
+def test_a_residual_that_is_the_same_at_every_step(seed, length, reverse):
+    def loss(a, b, xs):
+        def step(h, x):
+            return (h + x) @ jnp.concatenate([a, b], 1) % 3, h.sum()
+
+        return lax.scan(step, xs[0], xs, reverse=reverse)[1].sum()
+
+    def function(a, b, xs):
+        _, (weights, ys) = lax.scan(lambda c, x: (c + 1, (a * 2, x * c)), 0.0, xs)
+        sums = lax.scan(
+            lambda c, x: (c + x[1] @ x[0], c), jnp.ones((2, 32)), (weights, ys), reverse=reverse
+        )
+        return sums, jax.grad(loss, (0, 1))(a, b, xs[:2])
+
+    a, b = tied(seed, (2, 64, 32), "float32", 0)
+    assert_same(
+        "scan", function, a, b, tied(seed, (length, 2, 64), "float32", 0), signed_zeros=False
+    )
