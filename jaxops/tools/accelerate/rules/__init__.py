@@ -2,6 +2,7 @@
 
 from jaxops.tools.accelerate.rules import (
     argmax,
+    convolution,
     fft,
     folding,
     gamma,
@@ -43,6 +44,7 @@ RULES: list[Rule] = [
     poisson.poisson,
     simulation.simulation,
     invariants.residuals,
+    convolution.convolution,
     *kernels.RULES,
     argmax.of_a_stored_operand,
 ]
