@@ -159,6 +159,20 @@ def test_a_layer_and_its_gradients_are_exact_on_integers(name, dtype):
         assert_identical(actual, expected)
 
 
+@settings(max_examples=3)
+@given(st.sampled_from([(16, 12), (200,), (5, 6, 7)]), st.integers(16, 40), st.integers(24, 40))
+def test_a_pointwise_layer_and_its_gradients_are_exact_on_integers(size, inputs, outputs):
+    def with_gradients(x, w):
+        y, backward = jax.vjp(lambda x, w: lax.conv(x, w, [1] * len(size), "VALID"), x, w)
+        return y, *backward(y)
+
+    args = integers((8, inputs, *size)), integers((outputs, inputs, *[1] * len(size)))
+    fast = accelerated(with_gradients, *args)
+    assert any("each image" in row.reason for row in fast.changes(*args).replaced)
+    for actual, expected in zip(fast(*args), jax.jit(with_gradients)(*args), strict=True):
+        assert_identical(actual, expected)
+
+
 def test_a_dense_layer_in_a_loop_gets_its_channels_last():
     def looped(x, w):
         return lax.map(lambda each: layer(each, w, layout=None), x)
