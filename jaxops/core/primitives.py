@@ -36,7 +36,8 @@ PLAIN: dict[Primitive, Kernel] = {}
 """The plain form of each kernel's primitive."""
 
 _form = jax.make_user_context(None)  # the form that is being traced
-_single_device = jax.make_user_context(False)
+single_device = jax.make_user_context(False)
+"""Set while a kernel is traced for operands that lie whole on one device."""
 
 
 def primitive(
@@ -108,7 +109,7 @@ def over_leading_axes(
 
 def is_single_device(*operands: Array) -> bool:
     """In a form: whether these arrays lie whole on one device, and have known sizes."""
-    return _single_device.value and all(isinstance(x.size, int) for x in operands)
+    return single_device.value and all(isinstance(x.size, int) for x in operands)
 
 
 def _forms(
@@ -189,7 +190,7 @@ class _Definition:
         single = lowers_for_one_device(ctx.module_context.axis_context)
 
         def traced(*arrays: Array) -> list[Array]:
-            with jax.enable_x64(x64), _single_device(single):
+            with jax.enable_x64(x64), single_device(single):
                 function = functools.partial(self._trace, form, **params)
                 # XLA drops dead code, but another backend's compiler might refuse it first.
                 live = without_dead_code(function) if form == "plain" else function

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core import dtypes
-from jaxops.core.primitives import without_dead_code
+from jaxops.core.primitives import single_device, without_dead_code
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.deferred import Place
 from jaxops.jaxpr.folding import Known
@@ -93,7 +93,7 @@ class Optimiser:
                 operands = node.operands if rewrite.operands is None else rewrite.operands
                 if rewrite.optimised:
                     rewrite = self._within(rewrite, node, operands, here)
-                node.replacement = functools.partial(_traced, choice.op, rewrite, node)
+                node.replacement = functools.partial(_traced, choice.op, rewrite, node, here.place)
                 changed[node] = (
                     lowered_as(node.eqn, node.replacement, [v.aval for v in node.eqn.outvars]),
                     operands,
@@ -159,14 +159,14 @@ def _obstacle(node: Node, options: Options, place: Place) -> str | None:
     return None
 
 
-def _traced(op: str, rewrite: Rewrite, node: Node, *operands: Any) -> list[Any]:
+def _traced(op: str, rewrite: Rewrite, node: Node, place: Place, *operands: Any) -> list[Any]:
     """XLA computes a half type in float32, and may skip the rounding between two ops.
 
     It treats our conversions as its own, so a rewrite rounds no more often than the op did.
     """
     if rewrite.widens:
         operands = tuple(x.astype(jnp.float32) if dtypes.is_half(x.dtype) else x for x in operands)
-    with jax.named_scope(f"accelerated.{op}"):
+    with jax.named_scope(f"accelerated.{op}"), single_device(place.single_device):
         results = without_dead_code(rewrite.kernel)(*operands)
     pairs = zip(results, node.results, strict=True)
     return [y if y.dtype == like.dtype else y.astype(like.dtype) for y, like in pairs]
