@@ -137,7 +137,7 @@ def other_cases() -> Iterator[Case]:
 
 def matrix_cases() -> Iterator[Case]:
     for name, (call, draw, residual) in factorisations.CASES.items():
-        for dtype in ("float32", "float64") if residual else ("int32",):
+        for dtype in ("float32", "float64"):
             operands = partial(draw, dtype)
             yield Case(name, dtype, call, operands, of_matrices=True, residual=residual)
 

@@ -20,11 +20,6 @@ def positive_definite(dtype: str, shape: Shape) -> list[np.ndarray]:
     return [(a @ a.mT + np.eye(shape[-1])).astype(dtype)]
 
 
-def pivots(dtype: str, shape: Shape) -> list[np.ndarray]:
-    n = shape[-1]
-    return [np.random.default_rng(0).integers(np.arange(n), n, shape[:-1]).astype(dtype)]
-
-
 def _norm(a: np.ndarray) -> np.ndarray:
     return abs(a).sum(-2).max(-1)
 
@@ -36,34 +31,13 @@ def _miss(product: np.ndarray, a: np.ndarray, *bases: np.ndarray) -> np.ndarray:
     return np.max([_norm(product - a) / _norm(a), *skews], axis=0) / n
 
 
-def _lu_miss(lu: np.ndarray, _: np.ndarray, order: np.ndarray, a: np.ndarray) -> np.ndarray:
-    product = (np.tril(lu, -1) + np.eye(a.shape[-1])) @ np.triu(lu)
-    return _miss(product, np.take_along_axis(a, order.astype(int)[..., None], -2))
-
-
 def _svd(a: Any) -> Any:
     u, s, vt = lax.linalg.svd(a)
     return s, u, vt  # the primitive's order
 
 
-# A call that binds the primitive, its operands, and the error of its results if they are rounded.
-CASES: dict[str, tuple[Function, Function, Function | None]] = {
-    "cholesky": (
-        lax.linalg.cholesky_p.bind,
-        positive_definite,
-        lambda factor, a: _miss(np.tril(factor) @ np.tril(factor).mT, a),
-    ),
-    "lu": (lax.linalg.lu, general, _lu_miss),
-    "lu_pivots_to_permutation": (
-        lambda x: lax.linalg.lu_pivots_to_permutation(x, x.shape[-1]),
-        pivots,
-        None,
-    ),
-    "solve_triangular": (
-        partial(lax.linalg.triangular_solve, left_side=True),
-        partial(general, count=2),
-        lambda x, a, b: _norm(np.triu(a) @ x - b) / (a.shape[-1] * _norm(np.triu(a)) * _norm(x)),
-    ),
+# A call that binds the primitive, its operands, and the error of its results.
+CASES: dict[str, tuple[Function, Function, Function]] = {
     "qr": (lax.linalg.qr, general, lambda q, r, a: _miss(q @ r, a, q)),
     "eigh": (
         partial(lax.linalg.eigh, symmetrize_input=False),

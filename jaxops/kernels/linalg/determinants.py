@@ -1,55 +1,77 @@
 """Determinants of small real matrices, as the product of the pivots.
 
-On the CPU even one matrix takes these kernels. JAX's closed forms for 2 x 2 and 3 x 3 cancel or
-overflow in some versions, and for 4 x 4 it goes by way of a logarithm.
+On the CPU even one tiny matrix takes these kernels. JAX's closed forms for 2 x 2 and 3 x 3 cancel
+or overflow in some versions, and from 4 x 4 on it goes by way of a logarithm.
 """
 
 import functools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxops.core.primitives import over_leading_axes
+from jaxops.core.primitives import Kernel, over_leading_axes
 from jaxops.kernels.fp import exponents
-from jaxops.kernels.linalg import elimination, solvers
-from jaxops.kernels.linalg.entries import Grid, kernel, unrolled
+from jaxops.kernels.linalg import elimination, factorizations, fallback, solvers
+from jaxops.kernels.linalg.entries import LARGEST, Grid, is_many, is_small, kernel, unrolled
 
 
-def _factors(a: Grid) -> list[Array]:
-    """The pivots, negated for each exchange of rows."""
+def _factors(a: Grid) -> tuple[list[Array], Array]:
+    """The pivots, negated for each exchange of rows, and whether they are doubtful."""
     rows, swaps = elimination.eliminate(a)
     odd = [functools.reduce(operator.or_, chosen.values(), False) for chosen in [*swaps, {}]]
-    return [jnp.where(odd[i], -row[i], row[i]) for i, row in enumerate(rows)]
+    factors = [jnp.where(odd[i], -row[i], row[i]) for i, row in enumerate(rows)]
+    return factors, elimination.is_doubtful(rows)
 
 
-def _determinant(a: Grid) -> Array:
-    """No partial product overflows: float64 has the range for float32, or exponents are apart."""
-    factors = _factors(a)
-    if factors[0].dtype == jnp.float32:
+def _of_factors(combine: Callable[[list[Array]], Array], plain: Kernel) -> Kernel:
+    """The CPU's form of a function of the signed pivots."""
+
+    def of_grid(a: Grid) -> Array:
+        factors, doubtful = _factors(a)
+        return fallback.mark(combine(factors), doubtful)
+
+    def by_lu(lu: Kernel, a: Array) -> Array:
+        u, pivots, _ = lu(a)
+        steps = range(a.shape[-1])
+        return combine([jnp.where(pivots[..., k] == k, 1, -1) * u[..., k, k] for k in steps])
+
+    def cpu(a: Array) -> Array:
+        if is_small(a):
+            return fallback.with_fallback(
+                unrolled(of_grid), functools.partial(by_lu, lax.linalg.lu)
+            )(a)
+        return by_lu(factorizations.lu, a) if is_many(a) else plain(a)
+
+    return cpu
+
+
+def _product(factors: list[Array]) -> Array:
+    """No partial product overflows: float64 has the range, or the exponents are kept apart."""
+    if factors[0].dtype == jnp.float32 and len(factors) <= LARGEST:
         return jnp.asarray(math.prod(x.astype(jnp.float64) for x in factors), jnp.float32)
     fractions, powers = zip(*map(exponents.frexp, factors), strict=True)
     return exponents.ldexp(functools.reduce(operator.mul, fractions), sum(powers))
 
 
-@unrolled
-def _sign(a: Grid) -> Array:
-    product = math.prod(map(jnp.sign, _factors(a)))
+def _sign(factors: list[Array]) -> Array:
+    product = math.prod(map(jnp.sign, factors))
     return jnp.where(product == 0, 0, product)
 
 
-@unrolled
-def _log(a: Grid) -> Array:
-    return functools.reduce(operator.add, (jnp.log(abs(x)) for x in _factors(a)))
+def _log(factors: list[Array]) -> Array:
+    return functools.reduce(operator.add, (jnp.log(abs(x)) for x in factors))
 
 
 @unrolled
 def _cofactor_grid(a: Grid) -> Grid:
     def cofactor(i: int, j: int) -> Array:
-        minor = _determinant([row[:j] + row[j + 1 :] for row in a[:i] + a[i + 1 :]])
+        minor = _product(_factors([row[:j] + row[j + 1 :] for row in a[:i] + a[i + 1 :]])[0])
         return -minor if (i + j) % 2 else minor
 
     return [[cofactor(i, j) for j in range(len(a))] for i in range(len(a))]
@@ -65,6 +87,8 @@ def _cofactors_plain(a: Array) -> Array:
 
 def _det_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
     """Unlike the inverse, the cofactors exist for a singular matrix."""
+    if not is_small(operands[0]):  # there are too many
+        return det(*operands), jax.jvp(jnp.linalg.det, operands, tangents)[1]
     return det(*operands), (_cofactors(*operands) * tangents[0]).sum((-2, -1))
 
 
@@ -77,7 +101,13 @@ def _log_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
     return log(*operands), (solvers.inv(*operands).mT * tangents[0]).sum((-2, -1))
 
 
+def _kernel(
+    name: str, plain: Kernel, combine: Callable[[list[Array]], Array], jvp: Kernel
+) -> Kernel:
+    return over_leading_axes(name, plain, cpu=_of_factors(combine, plain), jvp=jvp)
+
+
 _cofactors = kernel("cofactors", _cofactors_plain, _cofactor_grid)
-det = over_leading_axes("det", jnp.linalg.det, cpu=unrolled(_determinant), jvp=_det_jvp)
-sign = over_leading_axes("det_sign", lambda a: jnp.linalg.slogdet(a)[0], cpu=_sign, jvp=_sign_jvp)
-log = over_leading_axes("logabsdet", lambda a: jnp.linalg.slogdet(a)[1], cpu=_log, jvp=_log_jvp)
+det = _kernel("det", jnp.linalg.det, _product, _det_jvp)
+sign = _kernel("det_sign", lambda a: jnp.linalg.slogdet(a)[0], _sign, _sign_jvp)
+log = _kernel("logabsdet", lambda a: jnp.linalg.slogdet(a)[1], _log, _log_jvp)

@@ -11,7 +11,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops.kernels.fp.workarounds import divide_exactly
+from jaxops.kernels.linalg import fallback
 from jaxops.kernels.linalg.entries import Grid, transposed
+from jaxops.kernels.linalg.lanes import largest
 
 
 class Elimination(NamedTuple):
@@ -26,7 +28,7 @@ def eliminate(rows: Grid) -> Elimination:
     rows, swaps = list(rows), []
     for k in range(len(rows) - 1):
         swaps.append(_find_pivot(rows, k))
-        rows = swapped(rows, k, swaps[k])
+        rows = _swapped(rows, k, swaps[k])
         top = rows[k]
         pivot = jnp.where(top[k] == 0, 1, top[k])
         for i, row in enumerate(rows[k + 1 :], k + 1):
@@ -38,21 +40,37 @@ def eliminate(rows: Grid) -> Elimination:
 
 def _find_pivot(rows: Grid, k: int) -> dict[int, Array]:
     """The first of the largest in column `k`, from row `k` down."""
-    largest, chosen = abs(rows[k][k]), dict[int, Array]()
+    best, chosen = abs(rows[k][k]), dict[int, Array]()
     for i in range(k + 1, len(rows)):
-        larger = abs(rows[i][k]) > largest
-        largest = lax.select(larger, abs(rows[i][k]), largest)
+        larger = abs(rows[i][k]) > best
+        best = lax.select(larger, abs(rows[i][k]), best)
         chosen = {j: flag & ~larger for j, flag in chosen.items()} | {i: larger}
     return chosen
 
 
-def swapped(rows: Grid, k: int, chosen: dict[int, Array]) -> Grid:
+def _swapped(rows: Grid, k: int, chosen: dict[int, Array]) -> Grid:
     """With row `k` exchanged for the one that is chosen, if any is."""
     result = list(rows)
     for i, flag in chosen.items():
         result[k] = [lax.select(flag, x, y) for x, y in zip(rows[i], result[k], strict=True)]
         result[i] = [lax.select(flag, x, y) for x, y in zip(rows[k], rows[i], strict=True)]
     return result
+
+
+def is_doubtful(rows: Grid, *, ties: bool = False) -> Array:
+    """Whether to leave to LAPACK the matrix that was eliminated to these rows."""
+    terms = [
+        largest(map(abs, rows[k][:k])) * largest(abs(row[k]) for row in rows[:k])
+        for k in range(1, len(rows))
+    ]
+    rivals = [largest(abs(row[k]) for row in rows[k + 1 :]) for k in range(1, len(rows) - 1)]
+    pivots = [row[k] for k, row in enumerate(rows)]
+    return fallback.is_lu_doubtful(pivots, terms, rivals if ties else ())
+
+
+def marked(result: Grid, doubtful: Array) -> Grid:
+    *rows, (*others, last) = result
+    return [*rows, [*others, fallback.mark(last, doubtful)]]
 
 
 def substitute(a: Grid, b: Grid, *, lower: bool, unit_diagonal: bool = False) -> Grid:
@@ -69,7 +87,8 @@ def substitute(a: Grid, b: Grid, *, lower: bool, unit_diagonal: bool = False) ->
 def solve(a: Grid, b: Grid, *, transpose: bool = False) -> Grid:
     a = transposed(a) if transpose else a
     rows = eliminate([left + right for left, right in zip(a, b, strict=True)]).rows
-    return substitute(rows, [row[len(a) :] for row in rows], lower=False)
+    x = substitute(rows, [row[len(a) :] for row in rows], lower=False)
+    return marked(x, is_doubtful(rows))
 
 
 def inverse(a: Grid) -> Grid:
@@ -80,21 +99,23 @@ def inverse(a: Grid) -> Grid:
 def cholesky(a: Grid) -> Grid:
     """From the lower triangle. That of the factor is NaN unless `a` is positive definite."""
     n, zero = len(a), jnp.zeros_like(a[0][0])
-    factor = [[zero] * n for _ in range(n)]
+    factor, pivots = [[zero] * n for _ in range(n)], []
     for j in range(n):
         for i in range(j, n):
             rest = a[i][j]
             for k in range(j):
                 rest -= factor[i][k] * factor[j][k]
             if i == j:
-                factor[j][j] = jnp.where(rest > 0, jnp.sqrt(rest), jnp.nan)
+                pivots.append(rest)
+                factor[j][j] = jnp.sqrt(rest)
             else:
                 factor[i][j] = divide_exactly(rest, factor[j][j])
-    failed = jnp.isnan(factor[-1][-1])  # any NaN reaches it
-    return [
+    failed, doubtful = fallback.judge_cholesky(pivots, [a[j][j] for j in range(n)])
+    factor = [
         [jnp.where(failed, jnp.nan, x) for x in row[: i + 1]] + row[i + 1 :]
         for i, row in enumerate(factor)
     ]
+    return marked(factor, doubtful)
 
 
 def product(a: Grid, b: Grid) -> Grid:

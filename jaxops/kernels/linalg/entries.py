@@ -28,6 +28,8 @@ Grid = list[list[Array]]
 
 LARGEST = 4
 """The most rows and columns for which a kernel is unrolled."""
+LARGEST_FACTORED = 16 if compat.BARRIER_ENDS_A_FUSION else LARGEST
+"""The most rows for which we beat LAPACK. The looped kernels need their steps to be stored."""
 MANY = 64
 """The fewest matrices that repay the time which an unrolled kernel takes to compile."""
 _WIDEST = 8  # the most entries that LLVM interleaves in a vectorised store
@@ -40,31 +42,39 @@ def is_small(a: Any) -> bool:
     return fits and max(sides) > 1 and a.dtype in (jnp.float32, jnp.float64)
 
 
+def is_factored(a: Any) -> bool:
+    """Whether we would factor a large batch of such matrices, or solve with them."""
+    n = a.shape[-1]
+    fits = isinstance(n, int) and 1 < n <= LARGEST_FACTORED and a.shape[-2] == n
+    return fits and a.dtype in (jnp.float32, jnp.float64)
+
+
 def is_many(a: Any) -> bool:
     """Whether there are enough matrices. Every `vmap` is seen only when a program is lowered."""
     count = math.prod(a.shape[:-2])
     return isinstance(count, int) and count >= MANY
 
 
-def kernel(name: str, plain: Kernel, fast: Kernel, least: int = MANY, **rules: Any) -> Kernel:
-    """A primitive that is `fast` for `least` or more matrices on the CPU, and else `plain`.
+def kernel(name: str, plain: Kernel, fast: Kernel, **rules: Any) -> Kernel:
+    """A primitive that is `fast` for many matrices on the CPU, and else `plain`.
 
     `rules` are keywords of `over_leading_axes`.
     """
 
     def cpu(*operands: Array, **params: Any) -> Any:
-        count, systems = math.prod(operands[0].shape[:-2]), math.prod(_batch_shape(operands))
+        count, systems = math.prod(operands[0].shape[:-2]), math.prod(batch_shape(operands))
         known = isinstance(count, int) and isinstance(systems, int)
         # LAPACK does well where one matrix serves many right-hand sides.
-        gains = known and least <= count <= systems <= LARGEST**2 * count
+        gains = known and MANY <= count <= systems <= LARGEST**2 * count
         return (fast if gains else plain)(*operands, **params)
 
     return over_leading_axes(name, plain, cpu=cpu, **rules)
 
 
 def split(a: Array) -> Grid:
-    rows, columns = a.shape[-2:]
-    return [[a[..., i, j] for j in range(columns)] for i in range(rows)]
+    rows = [lax.index_in_dim(a, i, a.ndim - 2, keepdims=False) for i in range(a.shape[-2])]
+    columns = range(a.shape[-1])
+    return [[lax.index_in_dim(x, j, x.ndim - 1, keepdims=False) for j in columns] for x in rows]
 
 
 def join(grid: Grid) -> Array:
@@ -83,9 +93,9 @@ def unrolled(function: Callable[..., Any]) -> Kernel:
     """
 
     def on_arrays(*operands: Array, **params: Any) -> Any:
-        batch = _batch_shape(operands)
+        batch = batch_shape(operands)
         if is_single_device(*operands):  # else a reshape might gather
-            operands = tuple(_flattened(x, batch) for x in operands)
+            operands = tuple(flattened(x, batch) for x in operands)
         on_grids = jax.jit(functools.partial(function, **params))
         traced = on_grids.eval_shape(*(split(x) for x in _broadcast(operands)))
         results = []
@@ -97,7 +107,7 @@ def unrolled(function: Callable[..., Any]) -> Kernel:
 
             shape, label = _nesting(result), f"{function.__name__} {params} {i}"
             loops = functools.partial(_loops, entries, math.prod(shape), label)
-            results.append(_isolated(loops, operands).reshape(*batch, *shape))
+            results.append(isolated(loops, operands).reshape(*batch, *shape))
         return results if isinstance(traced, tuple) else results[0]
 
     return on_arrays
@@ -105,7 +115,7 @@ def unrolled(function: Callable[..., Any]) -> Kernel:
 
 def _loops(entries: Kernel, count: int, label: str, *operands: Array) -> Array:
     """The `count` entries along a last axis. Each loop writes as many as it can."""
-    loops, batch, parts = -(-count // _WIDEST), _batch_shape(operands), []
+    loops, batch, parts = -(-count // _WIDEST), batch_shape(operands), []
     for start, stop in itertools.pairwise(count * i // loops for i in range(loops + 1)):
         place = lax.broadcasted_iota("int32", (*batch, stop - start), len(batch))
         # If XLA shared a step between two loops, it would store it. So each has its own mask.
@@ -119,12 +129,36 @@ def _loops(entries: Kernel, count: int, label: str, *operands: Array) -> Array:
     return jnp.concatenate(parts, axis=-1)
 
 
+def along_rows(function: Callable[[Grid, Grid], Grid], a: Array, b: Array, axis: int) -> Array:
+    """`function` of the grid of `a` and of each vector along an axis of `b`, as a column.
+
+    This is `unrolled` with the result's own axis as the one along which nothing varies, so the
+    program does not grow with the number of vectors.
+    """
+
+    def loop(a: Array, b: Array) -> Array:
+        shape = batch_shape((a, b)) + b.shape[-2:]
+        place = lax.broadcasted_iota("int32", shape, axis % b.ndim)
+        column = [[lax.slice_in_dim(b, i, i + 1, axis=axis)] for i in range(b.shape[axis])]
+        true = depends_on(place + column[0][0] + a[..., :1, :1])
+        grids = split(a[..., None, None, :, :]), column
+        (first,), *others = function(*jax.tree.map(functools.partial(_spread, true), grids))
+        for i, (entry,) in enumerate(others, 1):
+            first = lax.select(place == i, entry, first)
+        return first
+
+    batch = batch_shape((a, b))
+    operands = [flattened(x, batch) for x in (a, b)] if is_single_device(a, b) else [a, b]
+    return isolated(loop, operands).reshape(*batch, *b.shape[-2:])
+
+
 def _spread(true: Array, x: Array) -> Array:
     """A broadcast, which XLA cannot move past the steps that read it."""
-    return jnp.where(true, x, 0)
+    x = lax.broadcast_in_dim(x, true.shape, range(x.ndim))
+    return lax.select(true, x, lax.full_like(x, 0))
 
 
-def _isolated(function: Kernel, operands: Sequence[Array]) -> Array:
+def isolated(function: Kernel, operands: Sequence[Array]) -> Array:
     """A call that is fused with nothing else, since that would give its loops another shape."""
     if compat.BARRIER_ENDS_A_FUSION:
         return materialize(function(*map(materialize, operands)))
@@ -136,15 +170,15 @@ def _isolated(function: Kernel, operands: Sequence[Array]) -> Array:
     return lax.cond(materialize(jnp.array(True)), always, never, *operands)
 
 
-def _batch_shape(operands: Sequence[Array]) -> tuple[int, ...]:
+def batch_shape(operands: Sequence[Array]) -> tuple[int, ...]:
     return jnp.broadcast_shapes(*(x.shape[:-2] for x in operands))
 
 
 def _broadcast(operands: Sequence[Array]) -> list[Array]:
-    return [jnp.broadcast_to(x, _batch_shape(operands) + x.shape[-2:]) for x in operands]
+    return [jnp.broadcast_to(x, batch_shape(operands) + x.shape[-2:]) for x in operands]
 
 
-def _flattened(x: Array, batch: tuple[int, ...]) -> Array:
+def flattened(x: Array, batch: tuple[int, ...]) -> Array:
     """With one axis for the batch, so that the loop to be vectorised is long."""
     if math.prod(x.shape[:-2]) != 1:
         x = jnp.broadcast_to(x, batch + x.shape[-2:])

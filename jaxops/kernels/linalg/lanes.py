@@ -26,17 +26,18 @@ def kernel(name: str, plain: Kernel, in_lanes: Kernel, jvp: Kernel) -> Kernel:
 
     def cpu(a: Array, **params: Any) -> list[Array]:
         if is_single_device(a) and math.prod(a.shape[:-2]) >= FEWEST:
-            return _by_blocks(functools.partial(in_lanes, **params), a)
+            return by_blocks(functools.partial(in_lanes, **params), a)
         return plain(a, **params)
 
     return over_leading_axes(name, plain, cpu=cpu, jvp=jvp, multiple_results=True)
 
 
-def _by_blocks(in_lanes: Kernel, a: Array) -> list[Array]:
+def by_blocks(in_lanes: Kernel, a: Array, most: int = BLOCK) -> list[Array]:
+    """A function of matrices in lanes, applied to those of `a`, at `most` so many at a time."""
     batch, matrix = a.shape[:-2], a.shape[-2:]
     flat = a.reshape(-1, *matrix)
     count = len(flat)
-    blocks = -(-count // BLOCK)
+    blocks = -(-count // most)
     size = -(-count // (blocks * LANES)) * LANES
     padded = jnp.pad(flat, ((0, blocks * size - count), (0, 0), (0, 0)))
 

@@ -1,5 +1,6 @@
 """Linear systems, inverses and Cholesky factors of small real matrices, with their derivatives."""
 
+import math
 from typing import Any
 
 import jax
@@ -7,8 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.kernels.linalg import elimination
-from jaxops.kernels.linalg.entries import Grid, kernel, transposed, unrolled
+from jaxops.core.primitives import over_leading_axes
+from jaxops.kernels.linalg import elimination, factorizations
+from jaxops.kernels.linalg.entries import (
+    MANY,
+    Grid,
+    along_rows,
+    is_small,
+    kernel,
+    transposed,
+    unrolled,
+)
+from jaxops.kernels.linalg.fallback import with_fallback
+from jaxops.kernels.linalg.lanes import total
 from jaxops.kernels.linalg.products import matmul
 
 
@@ -45,9 +57,22 @@ def _solve_transpose(dx: Array, a: Array, _: None, *, transpose: bool) -> Array:
     return solve(a, dx, transpose=not transpose)
 
 
-solve = kernel(
-    "solve", _solve_plain, unrolled(elimination.solve), jvp=_solve_jvp, transpose=_solve_transpose
-)
+def _solve(a: Array, b: Array, *, transpose: bool) -> Array:
+    if is_small(a) and is_small(b):
+        return with_fallback(unrolled(elimination.solve), _solve_plain)(a, b, transpose=transpose)
+    factors, _, order = factorizations.lu(a)
+    if not transpose:
+        b = jnp.take_along_axis(b, order[..., None], -2, mode="promise_in_bounds")
+    for lower in (not transpose, transpose):
+        b = solve_triangular(factors, b, lower=lower, transpose=transpose, unit_diagonal=lower)
+    if transpose:
+        places = jnp.arange(a.shape[-1])
+        rows = total(jnp.where(order[..., i, None] == places, i, 0) for i in range(len(places)))
+        b = jnp.take_along_axis(b, rows[..., None], -2, mode="promise_in_bounds")
+    return b
+
+
+solve = kernel("solve", _solve_plain, _solve, jvp=_solve_jvp, transpose=_solve_transpose)
 
 
 def _inv_plain(a: Array) -> Array:
@@ -60,10 +85,48 @@ def _inv_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
     return x, -matmul(matmul(x, *tangents), x)
 
 
-inv = kernel("inv", _inv_plain, unrolled(elimination.inverse), jvp=_inv_jvp)
+def _inv(a: Array) -> Array:
+    if is_small(a):
+        return with_fallback(unrolled(elimination.inverse), _inv_plain)(a)
+    return _solve(a, jnp.zeros_like(a) + jnp.eye(a.shape[-1], dtype=a.dtype), transpose=False)
+
+
+inv = kernel("inv", _inv_plain, _inv, jvp=_inv_jvp)
 
 
 # Triangular systems
+
+
+def substitution_gains(count: int, n: int, vectors: int) -> bool:
+    """Whether substitution beats BLAS for `count` matrices of `n` rows, with so many vectors each.
+
+    BLAS spends most on the call until there are a few hundred products. Beyond that, LLVM does not
+    unroll the loop over the rows, and each row repeats the work of those before it. Four rows fill
+    a tile of BLAS's, which makes that size the hardest to beat.
+    """
+    if n == 4:
+        return vectors <= (256 if count == 1 else 4)
+    return n < 4 or (count >= MANY and n * n * vectors <= 512)
+
+
+def substitute(
+    a: Array, b: Array, *, left_side: bool, lower: bool, transpose: bool, unit_diagonal: bool
+) -> Array:
+    """As `lax.linalg.triangular_solve`, by unrolled substitution."""
+    flip = transpose == left_side  # from the right, it is the transposed system
+
+    def of_grids(a: Grid, b: Grid) -> Grid:
+        a = transposed(a) if flip else a
+        return elimination.substitute(a, b, lower=lower != flip, unit_diagonal=unit_diagonal)
+
+    def from_the_right(a: Grid, b: Grid) -> Grid:
+        return transposed(of_grids(a, transposed(b)))
+
+    # This takes longer to compile, but it is vectorised across the batch.
+    count = math.prod(a.shape[:-2])
+    if is_small(a) and is_small(b) and count > 8:
+        return unrolled(of_grids if left_side else from_the_right)(a, b)
+    return along_rows(of_grids, a, b, -2 if left_side else -1)
 
 
 def _triangular_plain(
@@ -72,10 +135,13 @@ def _triangular_plain(
     return jax.scipy.linalg.solve_triangular(a, b, int(transpose), lower, unit_diagonal)
 
 
-@unrolled
-def _substitute(a: Grid, b: Grid, *, lower: bool, transpose: bool, unit_diagonal: bool) -> Grid:
-    a = transposed(a) if transpose else a
-    return elimination.substitute(a, b, lower=lower != transpose, unit_diagonal=unit_diagonal)
+def _triangular_cpu(a: Array, b: Array, **params: bool) -> Array:
+    count, (n, vectors) = math.prod(a.shape[:-2]), b.shape[-2:]
+    known = isinstance(count, int) and isinstance(b.size, int)
+    # BLAS is quick at these, and JAX dispatches a call to it with less delay.
+    if known and count >= 1024 and substitution_gains(count, n, vectors):
+        return substitute(a, b, left_side=True, **params)
+    return _triangular_plain(a, b, **params)
 
 
 def _triangular_jvp(operands: Any, tangents: Any, **params: bool) -> tuple[Array, Array]:
@@ -91,11 +157,10 @@ def _triangular_transpose(
     return solve_triangular(a, dx, transpose=not transpose, **params)
 
 
-solve_triangular = kernel(
+solve_triangular = over_leading_axes(
     "solve_triangular",
     _triangular_plain,
-    _substitute,
-    least=4096,  # LAPACK is quick at these, and JAX dispatches a call to it with less delay
+    cpu=_triangular_cpu,
     jvp=_triangular_jvp,
     transpose=_triangular_transpose,
 )
@@ -106,13 +171,6 @@ solve_triangular = kernel(
 
 def _cholesky_plain(a: Array, *, symmetrize_input: bool) -> Array:
     return lax.linalg.cholesky(a, symmetrize_input=symmetrize_input)
-
-
-@unrolled
-def _factor(a: Grid, *, symmetrize_input: bool) -> Grid:
-    if symmetrize_input:
-        a = [[(x + a[j][i]) / 2 for j, x in enumerate(row)] for i, row in enumerate(a)]
-    return elimination.cholesky(a)
 
 
 def _cholesky_jvp(operands: Any, tangents: Any, *, symmetrize_input: bool) -> tuple[Array, Array]:
@@ -126,4 +184,4 @@ def _cholesky_jvp(operands: Any, tangents: Any, *, symmetrize_input: bool) -> tu
     return factor, matmul(factor, inner * half)
 
 
-cholesky = kernel("cholesky", _cholesky_plain, _factor, jvp=_cholesky_jvp)
+cholesky = kernel("cholesky", _cholesky_plain, factorizations.cholesky, jvp=_cholesky_jvp)

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxops.core import dtypes
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.linalg import determinants, solvers
-from jaxops.kernels.linalg.entries import is_small
+from jaxops.kernels.linalg.entries import is_factored
 from jaxops.ops.arguments import ArgumentError, jit
 from jaxops.ops.dispatch import op
 from jaxops.ops.promotion import promote_inexact
@@ -47,7 +47,7 @@ def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = True
     [[2.0, 0.0], [1.0, 3.0]]
     """
     dtype, a = _widened(a)
-    function = solvers.cholesky if is_small(a) else lax.linalg.cholesky
+    function = solvers.cholesky if is_factored(a) else lax.linalg.cholesky
     factor = function(a, symmetrize_input=bool(symmetrize_input))
     return cast(factor.mT.conj() if upper else factor, dtype)
 
@@ -147,7 +147,7 @@ def inv(a: ArrayLike) -> Array:
     [[1.0, -0.5], [-1.0, 1.0]]
     """
     dtype, a = _widened(a)
-    return cast((solvers.inv if is_small(a) else jnp.linalg.inv)(a), dtype)
+    return cast((solvers.inv if is_factored(a) else jnp.linalg.inv)(a), dtype)
 
 
 @op(namespace="linalg")
@@ -169,7 +169,7 @@ def det(a: ArrayLike) -> Array:
     -3.0
     """
     dtype, a = _widened(a)
-    return cast((determinants.det if is_small(a) else jnp.linalg.det)(a), dtype)
+    return cast((determinants.det if is_factored(a) else jnp.linalg.det)(a), dtype)
 
 
 @op(cann="slogdet", namespace="linalg")
@@ -196,7 +196,7 @@ def slogdet(a: ArrayLike, *, method: str | None = None) -> SlogdetResult:
     if method not in (None, "lu", "qr"):
         raise ValueError(f"method is {method!r}. Give 'lu', 'qr' or None.")
     dtype, a = _widened(a)
-    if is_small(a) and method != "qr":
+    if is_factored(a) and method != "qr":
         sign, log = determinants.sign(a), determinants.log(a)
     else:
         sign, log = jnp.linalg.slogdet(a, method=method)
@@ -231,7 +231,7 @@ def _check_system(a: Array, b: Array) -> None:
 def _by_kernel(kernel: Any, a: Array, b: Array, **params: bool) -> Array | None:
     """The solution, or None if the system is not small."""
     columns = b[:, None] if b.ndim == 1 else b
-    if not (is_small(a) and is_small(columns)):
+    if not is_factored(a) or not columns.size:
         return None
     rank = max(a.ndim, columns.ndim)
     x = kernel(lax.broadcast_to_rank(a, rank), lax.broadcast_to_rank(columns, rank), **params)

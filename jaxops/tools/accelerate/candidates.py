@@ -13,8 +13,8 @@ from jaxops.core import dtypes
 from jaxops.core.primitives import Kernel
 from jaxops.kernels.exact import remainders
 from jaxops.kernels.fp.keys import total_order
-from jaxops.kernels.linalg import orthogonal, solvers
-from jaxops.kernels.linalg.entries import LARGEST, is_small
+from jaxops.kernels.linalg import orthogonal
+from jaxops.kernels.linalg.entries import is_small
 from jaxops.kernels.math import (
     atan2,
     bessel,
@@ -33,7 +33,6 @@ from jaxops.kernels.math import (
 )
 from jaxops.kernels.reductions import extrema, logcumsumexp, scans
 from jaxops.kernels.sorting import sort
-from jaxops.tools.accelerate import matrices
 
 FEW = 32
 """The greatest `k` for which `top_k` counts as taking few elements."""
@@ -146,15 +145,6 @@ def _svd_variant(a: Any, *, compute_uv: bool, **params: Any) -> str | None:
     return ("" if compute_uv else " of values") if orthogonal.is_usual(a, params) else None
 
 
-def _permutation_work(
-    operands: Sequence[Any], result: Any, params: Mapping[str, Any]
-) -> Work | None:
-    *batch, side = result.shape
-    if not (isinstance(side, int) and 1 < side <= LARGEST and operands[0].shape == result.shape):
-        return None
-    return Work(f"lu_pivots_to_permutation {result.dtype}", tuple(batch), side=side)
-
-
 _INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 CANDIDATES = {
     "acos": _elementwise("acos", inverse_trig.acos, _INEXACT),
@@ -198,14 +188,6 @@ CANDIDATES = {
     "cummax": _along_axis("cummax", partial(scans.cumulative_extremum, least=False)),
     "cummin": _along_axis("cummin", partial(scans.cumulative_extremum, least=True), "cummax"),
     "cumlogsumexp": _along_axis("logcumsumexp", _cumlogsumexp),
-    "cholesky": _of_matrices("cholesky", partial(solvers.cholesky, symmetrize_input=False)),
-    "lu": _of_matrices(
-        "lu", matrices.lu, lambda a, **_: "" if a.shape[-1] == a.shape[-2] else None
-    ),
-    "lu_pivots_to_permutation": Candidate(
-        "lu_pivots_to_permutation", matrices.permutation, _permutation_work
-    ),
-    "triangular_solve": _of_matrices("solve_triangular", matrices.triangular_solve),
     "qr": _of_matrices("qr", orthogonal.qr, lambda a, pivoting, **_: None if pivoting else ""),
     "eigh": _of_matrices(
         "eigh", orthogonal.eigh, lambda a, **params: "" if orthogonal.is_usual(a, params) else None

@@ -13,16 +13,19 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jaxops import linalg
-from jaxops.kernels.linalg.entries import MANY
+from jaxops.kernels.linalg import elimination
+from jaxops.kernels.linalg.entries import LARGEST, LARGEST_FACTORED, MANY, unrolled
 from jaxops.opinfo.errors import quietly
 from jaxops.opinfo.linalg import solvers as measures
 from tests.support import compiled, fusions, mesh_of
 
 COUNT = 4099  # enough for every kernel, and it leaves a vector loop a remainder
+LOOPED = [6] if LARGEST_FACTORED > LARGEST else []
 SIZES = pytest.mark.parametrize(
     ("n", "dtype"),
     [
         *((2, "float32"), (3, "float64"), (4, "float32")),
+        *((n, "float32") for n in LOOPED),
         *(
             pytest.param(*case, marks=pytest.mark.long)
             for case in ((2, "float64"), (3, "float32"), (4, "float64"))
@@ -56,7 +59,8 @@ def hard_cases(n, dtype):
 
 
 def lapack_calls(program):
-    return re.findall(r"lapack_\w+|blas_\w+", program.as_text())
+    """Those that always run. A doubtful matrix goes to LAPACK in a branch or a loop."""
+    return re.findall(r"lapack_\w+|blas_\w+", program.as_text().partition("\nENTRY")[2])
 
 
 def every_op(a, definite, b):
@@ -121,7 +125,23 @@ def test_a_matrix_that_fails_spoils_only_its_own_result(n, dtype, x64):
         assert not np.isfinite(found[name][:5]).all((1, 2)).any()
     for name, singular in (("det", 0), ("sign", 0), ("logabsdet", -np.inf)):
         np.testing.assert_array_equal(found[name][:5], [singular] * 4 + [np.nan])
-    np.testing.assert_array_equal(found["cholesky"][:5], np.tril(np.full((5, n, n), np.nan)))
+    np.testing.assert_array_equal(found["cholesky"][:4], np.tril(np.full((4, n, n), np.nan)))
+    # Some builds of LAPACK fail at a NaN, and others let it spread.
+    np.testing.assert_array_equal(found["cholesky"][4], jnp.linalg.cholesky(definite[4]))
+
+
+@SIZES
+def test_every_matrix_that_lapack_finds_singular_is_found(n, dtype, x64):
+    rng = np.random.default_rng(0)
+    a = rng.integers(-9, 10, (COUNT, n, n - 1)) @ rng.integers(-3, 4, (COUNT, n - 1, n))
+    a, definite = a.astype(dtype), (a @ a.mT).astype(dtype)
+    _, found = results(a, definite)
+    singular = (np.diagonal(jax.lax.linalg.lu(a)[0], 0, 1, 2) == 0).any(1)
+    for name in ("solve", "inv"):
+        assert not np.isfinite(found[name][singular]).all((1, 2)).any()
+    for name, value in (("det", 0), ("sign", 0), ("logabsdet", -np.inf)):
+        np.testing.assert_array_equal(found[name][singular], value)
+    assert np.isnan(found["cholesky"][np.isnan(jnp.linalg.cholesky(definite))]).all()
 
 
 @pytest.mark.parametrize(("dtype", "huge"), [("float32", 2.0**100), ("float64", 2.0**1000)])
@@ -157,21 +177,18 @@ def test_the_batch_may_come_from_vmap_and_from_broadcasting():
 
 
 @pytest.mark.parametrize(
-    ("a", "b"),
-    [((2, 2), (2,)), ((2, 2), (MANY, 2, 1)), ((MANY, 5, 5), (5,)), ((MANY, 2, 2), (2, 5))],
+    ("a", "b"), [((2, 2), (2,)), ((2, 2), (MANY, 2, 1)), ((MANY, 17, 17), (17,))]
 )
 def test_other_sizes_are_left_to_lapack(a, b):
-    assert "lapack" in jax.jit(linalg.solve).lower(np.ones(a), np.ones(b)).as_text()
+    assert lapack_calls(compiled(linalg.solve, np.ones(a), np.ones(b)))
 
 
 def test_a_kernel_is_one_loop_whatever_surrounds_it():
     """Each further fusion would store a term once for every entry of the result."""
     a = np.ones((MANY, 3, 3), np.float32)
-    assert fusions(compiled(linalg.inv, a)) <= 1
-    assert (
-        fusions(compiled(lambda a: linalg.solve(a, a[..., :1]) + linalg.solve(a, a[..., 1:2]), a))
-        <= 5
-    )
+    solve = unrolled(elimination.solve)
+    assert fusions(compiled(unrolled(elimination.inverse), a)) <= 1
+    assert fusions(compiled(lambda a: solve(a, a[..., :1]) + solve(a, a[..., 1:2]), a)) <= 5
 
 
 DIFFERENTIATED = {
@@ -189,7 +206,7 @@ DIFFERENTIATED = {
 
 
 @pytest.mark.parametrize("name", DIFFERENTIATED)
-@pytest.mark.parametrize("n", [2, pytest.param(4, marks=pytest.mark.long)])
+@pytest.mark.parametrize("n", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (4, *LOOPED))])
 def test_gradients_are_those_of_jax(name, n, x64):
     use, theirs = DIFFERENTIATED[name]
     xs = normal(COUNT, n, n) / 8 + np.eye(n), normal(COUNT, n, 2, seed=1)
@@ -198,7 +215,7 @@ def test_gradients_are_those_of_jax(name, n, x64):
         return jax.grad(lambda *xs: jnp.sin(use(module, *xs)).sum(), (0, 1))
 
     run = compiled(gradient(linalg), *xs)
-    assert not lapack_calls(run)
+    assert bool(lapack_calls(run)) == (name == "det" and n > LARGEST)
     for found, expected in zip(run(*xs), jax.jit(gradient(theirs))(*xs), strict=True):
         np.testing.assert_allclose(found, expected, 1e-11, 1e-13)
 
@@ -225,7 +242,8 @@ def test_a_sharded_batch_gathers_nothing(axis_type):
     with jax.set_mesh(mesh):
         run = compiled(linalg.inv, sharded)
         np.testing.assert_allclose(run(sharded), np.linalg.inv(a), 1e-5, 1e-6)
-    assert not re.search("all-gather|all-reduce|lapack", run.as_text())
+    assert "all-gather" not in run.as_text()
+    assert not lapack_calls(run)
 
 
 @pytest.mark.parametrize(

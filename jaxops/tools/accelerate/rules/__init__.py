@@ -3,6 +3,7 @@
 from jaxops.tools.accelerate.rules import (
     argmax,
     convolution,
+    factorizations,
     fft,
     folding,
     gamma,
@@ -21,6 +22,7 @@ from jaxops.tools.accelerate.rules import (
     softplus,
     threefry,
     top_k,
+    triangular,
 )
 from jaxops.tools.accelerate.rules.rule import Rule
 
@@ -47,6 +49,10 @@ RULES: list[Rule] = [
     invariants.residuals,
     pointwise.pointwise_gradient,
     convolution.convolution,
+    factorizations.cholesky,
+    factorizations.lu,
+    factorizations.permutation,
+    triangular.substitution,
     *kernels.RULES,
     argmax.of_a_stored_operand,
 ]
