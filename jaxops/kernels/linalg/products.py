@@ -2,10 +2,11 @@
 
 import functools
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core.primitives import over_leading_axes
 from jaxops.kernels.linalg import elimination
@@ -15,6 +16,27 @@ from jaxops.kernels.linalg.entries import Grid, is_many, is_small, transposed, u
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
     """`a @ b` at full precision, for arrays of one rank and dtype."""
     return _matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+def multiply_adds(a: Array, b: Array, dimension_numbers: Any) -> Array:
+    """As `lax.dot_general`, with a term for each place along the contracted axes."""
+    summed, batch = dimension_numbers
+    free = [
+        [i for i in range(x.ndim) if i not in (*s, *t)]
+        for x, s, t in zip((a, b), summed, batch, strict=True)
+    ]
+    shape = [a.shape[i] for i in (*batch[0], *free[0])] + [b.shape[i] for i in free[1]]
+
+    def factors(x: Array, side: int) -> Iterator[Array]:
+        first = len(batch[0]) + side * len(free[0])
+        places = [*range(len(batch[0])), *range(first, first + len(free[side]))]
+        x = lax.transpose(x, (*summed[side], *batch[side], *free[side]))
+        x = lax.collapse(x, 0, len(summed[side]))
+        for k in range(len(x)):
+            yield lax.broadcast_in_dim(lax.index_in_dim(x, k, keepdims=False), shape, places)
+
+    c = functools.reduce(lax.add, map(lax.mul, factors(a, 0), factors(b, 1)))
+    return jnp.where(c == 0, 0, c)  # a dot starts from +0
 
 
 def _plain(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:

@@ -15,6 +15,7 @@ from jaxops.tools.accelerate.rules import (
     pointwise,
     poisson,
     pooling,
+    products,
     reductions,
     scatter,
     searchsorted,
@@ -53,6 +54,7 @@ RULES: list[Rule] = [
     factorizations.lu,
     factorizations.permutation,
     triangular.substitution,
+    products.multiply_adds,
     *kernels.RULES,
     argmax.of_a_stored_operand,
 ]
