@@ -1,11 +1,15 @@
 """Teaches the interpreters of `jax.experimental` our primitives, through their plain forms."""
 
+import sys
+import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import wrapt
 from jax.extend.core import Primitive
+
+from jaxops.core import compat
 
 
 def register(primitive: Primitive, plain: Callable[..., Any]) -> None:
@@ -14,6 +18,14 @@ def register(primitive: Primitive, plain: Callable[..., Any]) -> None:
         wrapt.register_post_import_hook(
             partial(hook, primitive, plain), f"jax.experimental.{module}"
         )
+
+
+def under_checkify() -> bool:
+    """Whether `checkify` is tracing this call. It has no hook, and only the stack shows it."""
+    if not (compat.tracing() and (module := sys.modules.get("jax.experimental.checkify"))):
+        return False
+    file = module.checkify.__code__.co_filename
+    return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
 
 
 def _register_jet(primitive: Primitive, plain: Callable[..., Any], jet: Any) -> None:

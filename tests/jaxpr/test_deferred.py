@@ -217,13 +217,23 @@ def test_it_runs_on_each_shard(check_vma):
         (step, checkify.all_checks, None),
     ],
 )
-def test_checkify_finds_what_it_would(function, errors, message, transform, request):
-    if transform is gradient and errors is not checkify.user_checks and message:
-        request.applymarker(pytest.mark.xfail(reason="grad drops the dead copy", strict=True))
+def test_checkify_finds_what_it_would(function, errors, message, transform):
     x = jnp.asarray(ROWS if transform is jax.vmap else X)
     error, result = checkify.checkify(transform(accelerate(function)), errors)(x)
     assert message in error.get() if message else error.get() is None
     assert_close(result, checkify.checkify(transform(function), errors)(x)[1])
+
+
+def test_checkify_sees_into_a_call_that_was_traced_before():
+    traced = jax.jit(accelerate(lambda x: jnp.log(-x)))
+    traced(X)
+    assert "nan" in checkify.checkify(traced, checkify.nan_checks)(X)[0].get()
+
+
+def test_a_bound_holds_under_checkify():
+    function = checkify.checkify(accelerate(lambda x: jnp.log(x), max_ulp=1), checkify.nan_checks)
+    assert function(np.float32(1e-40))[1] == np.log(np.float32(1e-40))
+    assert "nan" in function(np.float32(-1))[0].get()
 
 
 def test_the_copy_for_checkify_is_never_compiled():

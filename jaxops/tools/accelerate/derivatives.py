@@ -15,7 +15,8 @@ from jaxops.tools.accelerate.optimiser import Options
 from jaxops.tools.accelerate.rules.kernels import kernel
 
 
-def with_our_derivatives(closed: Any, options: Options) -> Any:
+def with_our_kernels(closed: Any, options: Options, values: bool = False) -> Any:
+    """For the derivatives, and for the `values` too if no rule will replace those later."""
     done: dict[int, tuple[Any, Any]] = {}
 
     def rewritten(body: Any) -> Any:
@@ -30,7 +31,9 @@ def with_our_derivatives(closed: Any, options: Options) -> Any:
         name, types = eqn.primitive.name, [v.aval for v in eqn.invars]
         chosen = name in CANDIDATES and is_elementwise(eqn) and options.considers(name)
         if chosen and CANDIDATES[name].work(types, eqn.outvars[0].aval, eqn.params):
-            return nesting.traced_in_place_of(eqn, _differentiable(eqn, options.max_ulp))
+            ours = functools.partial(kernel, name, options.max_ulp)
+            function = ours if values else _differentiable(eqn, options.max_ulp)
+            return nesting.traced_in_place_of(eqn, function)
         return [nesting.map_rules(nesting.map_bodies(eqn, rewritten), rewritten)]
 
     return closed if options.max_ulp is None else rewritten(closed)

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
+from jaxops.core import experimental
 from jaxops.core.accuracy import Accuracy, checked, requested
 from jaxops.core.registry import NAMES, name_of
 from jaxops.jaxpr.deferred import deferred
 from jaxops.jaxpr.tracing import require_callable
 from jaxops.jaxpr.transformation import Transformation
-from jaxops.tools.accelerate.derivatives import with_our_derivatives
+from jaxops.tools.accelerate.derivatives import with_our_kernels
 from jaxops.tools.accelerate.optimiser import Options
 from jaxops.tools.accelerate.report import Changes
 from jaxops.tools.accelerate.rules import RULES
@@ -69,16 +70,20 @@ def accelerate(
     options = Options(checked("accelerate", max_ulp), None if only is None else _primitives(only))
 
     def rewritten(closed: Any, outermost: bool) -> Any:
-        return deferred(with_our_derivatives(closed, options), options, checked=not outermost)
+        return deferred(with_our_kernels(closed, options), options, checked=not outermost)
 
     transformation = Transformation(fn, rewritten, compiler_options=options.for_compiler)
 
+    # `checkify` cannot see into a deferred call, and `grad` drops the copy that is made for it.
+    visible = Transformation(fn, lambda closed, _: with_our_kernels(closed, options, values=True))
+
     @functools.wraps(fn, updated=())
     def accelerated(*args: Any, **kwargs: Any) -> Any:
+        call = visible if experimental.under_checkify() else transformation
         if options.max_ulp is None:  # even an empty context would add a tenth to a small call
-            return transformation(args, kwargs)
+            return call(args, kwargs)
         with _bounded(options.max_ulp):
-            return transformation(args, kwargs)
+            return call(args, kwargs)
 
     def changes(*args: Any, **kwargs: Any) -> Changes:
         """What a call with these arguments replaces and leaves. Shapes and dtypes are enough."""
