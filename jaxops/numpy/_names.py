@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxops.core.registry import NAMES, OPS
 from jaxops.numpy._judging import judged
 from jaxops.numpy._ufuncs import Ufunc
+from jaxops.tools.accelerate.transform import accelerate
 
 # These launch nothing, and some consume an argument or touch a file, so they must not be traced.
 _ON_THE_HOST = {
@@ -18,6 +19,8 @@ _ON_THE_HOST = {
     *("printoptions", "promote_types", "result_type", "save", "savez", "set_printoptions"),
     *("shape", "size", "vectorize"),
 }
+# A rule of `accelerate` computes these.
+_ACCELERATED = {"convolve", "correlate", "digitize", "interp", "fft.fft", "fft.fft2", "fft.fftn"}
 _STANDARD = ("__array_api_version__", "__array_namespace_info__")
 
 
@@ -39,6 +42,8 @@ def _chosen(module: str, name: str, theirs: Any) -> Any:
         return Ufunc(theirs, ours)
     if ours or name in _ON_THE_HOST or inspect.isclass(theirs) or not callable(theirs):
         return ours or theirs
-    function = judged(theirs, path)
+    function = judged(accelerate(theirs) if path in _ACCELERATED else theirs, path)
+    vars(function).pop("changes", None)
+    vars(function)["__wrapped__"] = theirs
     function.__module__, function.__qualname__ = module, name  # where `pickle` looks for it
     return function

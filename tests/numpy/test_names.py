@@ -95,3 +95,17 @@ def test_a_ufunc_and_its_methods_are_our_ops():
     assert_identical(ours.maximum.reduce(tiny), tiny[1])
     assert_identical(ours.minimum.outer(tiny, tiny), np.minimum.outer(tiny, tiny))
     assert jaxops.route(ours.add, "float32", "A2").op == "add"
+
+
+def test_a_function_that_a_rule_computes_takes_that_rule():
+    x = np.random.default_rng(0).standard_normal(2**16, np.float32)
+    knots = np.linspace(-3, 3, 50, dtype=np.float32)
+    calls = {
+        "conv": lambda xp, x: xp.convolve(x, knots[:9], mode="same"),
+        "fft": lambda xp, x: xp.fft.fft2(x.reshape(256, 256), norm="ortho"),
+        "": lambda xp, x: xp.interp(x, knots, knots**2, left=-1.0),
+    }
+    for op, call in calls.items():
+        np.testing.assert_allclose(call(ours, x), call(np, x), atol=1e-5)
+        text = jax.jit(call, static_argnums=0).lower(ours, x).as_text(debug_info=True)
+        assert not op or f"accelerated.{op}" in text

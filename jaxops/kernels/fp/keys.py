@@ -28,6 +28,11 @@ def sort_key(x: Array, reverse: bool = False) -> Array:
     return ~x if reverse else x
 
 
+def flushed_key(x: Array) -> Array:
+    """`sort_key` as JAX sorts and searches, which takes a subnormal for zero."""
+    return sort_key(jnp.where(x == 0, 0, x) if jnp.issubdtype(x.dtype, jnp.floating) else x)
+
+
 def sort_keys(x: Array) -> list[Array]:
     """Keys for any dtype, the first of which counts most. Complex NaNs come last, as in NumPy."""
     if not jnp.iscomplexobj(x):

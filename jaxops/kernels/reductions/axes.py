@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from jaxops.kernels.fp.workarounds import fold_slices
 
 Axes = tuple[int, ...]
 
+SHORT = 8
+"""The most terms of a reduction that are written out. XLA's library is slow on so few."""
 LARGE = 2**14
 """The size from which a fast path repays the time that it takes to compile."""
 
@@ -56,6 +58,22 @@ def _folded(keys: Array, axis: int, ways: int = 32) -> Array:
     while keys.shape[axis] >= ways and keys.size >= LARGE:
         keys = fold_slices(lax.max, keys, axis, ways)
     return keys
+
+
+def in_pairs(combine: Callable[[Array, Array], Array], terms: Sequence[Array]) -> Array:
+    """As a tree, whose rounding error grows only with its depth."""
+    if len(terms) == 1:
+        return terms[0]
+    half = (len(terms) + 1) // 2
+    return combine(in_pairs(combine, terms[:half]), in_pairs(combine, terms[half:]))
+
+
+def terms(x: Array, axes: Axes) -> list[Array]:
+    """A slice for each index along the axes."""
+    parts = [x]
+    for axis in sorted(axes, reverse=True):
+        parts = [each for part in parts for each in jnp.unstack(part, axis=axis)]
+    return parts
 
 
 def reduced_size(x: Array, axes: Axes) -> Any:

@@ -13,19 +13,27 @@ from jax import Array, lax
 
 from jaxops.kernels.fp.exponents import frexp, ldexp
 from jaxops.kernels.fp.workarounds import divide_exactly, sum_from_zero
-from jaxops.kernels.reductions.axes import Axes, along_axes, reduced_size, with_fast_path
+from jaxops.kernels.reductions.axes import (
+    SHORT,
+    Axes,
+    along_axes,
+    in_pairs,
+    reduced_size,
+    terms,
+    with_fast_path,
+)
 
 
 def count(x: Array, axes: Axes, where: Array | None = None) -> Array:
     """How many elements each result has, as a float."""
     dtype = jnp.finfo(x.dtype).dtype
     if where is None:
-        terms = reduced_size(x, axes)
-        return jnp.asarray(float(terms) if isinstance(terms, int) else terms).astype(dtype)
+        size = reduced_size(x, axes)
+        return jnp.asarray(float(size) if isinstance(size, int) else size).astype(dtype)
     return (where + jnp.zeros_like(x, jnp.int32)).sum(axes).astype(dtype)
 
 
-def masked(x: Array, where: Array | None) -> Array:
+def masked(x: Array, where: Array | None = None) -> Array:
     return x if where is None else jnp.where(where, x, 0)
 
 
@@ -40,7 +48,7 @@ def _sum_once(x: Array, where: Array | None = None, *, axes: Axes, average: bool
 
 
 def _sum_scaled(x: Array, *where: Array, **params: Any) -> Array:
-    direct, small = (_sum_once(terms, *where, **params) for terms in (x, x * 2.0**-40))
+    direct, small = (_sum_once(each, *where, **params) for each in (x, x * 2.0**-40))
     return jnp.where(jnp.isfinite(direct), direct, small * 2.0**40)
 
 
@@ -50,8 +58,13 @@ def _sum_wide(x: Array, *where: Array, **params: Any) -> Array:
     return _sum_once(x.astype(np.float64), *where, **params).astype(x.dtype)
 
 
-def _sum_fast(x: Array, *where: Array, **params: Any) -> tuple[Array, Array]:
-    total = _sum_once(x, *where, **params)
+def _sum_fast(x: Array, *where: Array, axes: Axes, average: bool) -> tuple[Array, Array]:
+    if reduced_size(x, axes) > SHORT:
+        total = _sum_once(x, *where, axes=axes, average=average)
+    else:
+        total = in_pairs(lax.add, terms(masked(x, *where), axes))
+        total = jnp.where(total == 0, 0, total)  # a sum starts from +0
+        total = divide_exactly(total, count(x, axes, *where)) if average else total
     return total, jnp.isfinite(total)
 
 

@@ -10,6 +10,9 @@ from jaxops.core.primitives import primitive
 from jaxops.kernels.exact.casts import cast, saturate, upcast_half
 from jaxops.kernels.exact.comparisons import less, less_equal
 from jaxops.kernels.fp.keys import sort_key
+from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.reductions.axes import is_large
+from jaxops.kernels.sorting import bisection
 from jaxops.kernels.sorting.sort import argsort
 
 
@@ -44,4 +47,10 @@ def _merged(a: Array, v: Array, *, side: str) -> Array:
     return (counts[a.size :] if side == "right" else counts[: v.size]).reshape(v.shape)
 
 
-_search = primitive("searchsorted", jnp.searchsorted, exact=_search_exact)
+def _search_cpu(a: Array, v: Array, *, side: str, method: str) -> Array:
+    if jnp.iscomplexobj(a) or not (is_large(v) and bisection.pays(a.size, v.size)):
+        return _search_exact(a, v, side=side, method=method)
+    return bisection.search(sort_key(a), materialize(sort_key(v)), side)
+
+
+_search = primitive("searchsorted", jnp.searchsorted, exact=_search_exact, cpu=_search_cpu)

@@ -18,6 +18,7 @@ from jaxops.kernels.reductions.axes import (
     is_large,
     positions,
 )
+from jaxops.kernels.sorting import insertion
 from jaxops.kernels.sorting.bitonic import bitonic_sort, in_blocks
 from jaxops.kernels.sorting.radix import in_rows, radix_sort
 from jaxops.kernels.sorting.ranks import rank_sort
@@ -197,7 +198,9 @@ def _top_k_cpu(x: Array, *, axes: Axes, k: int, smallest: bool) -> list[Array]:
     (axis,), keys = axes, _key(x, descending=smallest)
     length, narrow = x.shape[axis], keys.dtype == jnp.int32
     large = _has_fast_form(x, axis) and isinstance(k, int) and k > 0
-    if large and (not narrow or length <= max(FEW, 12 * k)):
+    if large and narrow and insertion.beats_a_heap(x.shape, k, axis):
+        index = insertion.places(keys, k, axis)
+    elif large and (not narrow or length <= max(FEW, 12 * k)):
         index = lax.slice_in_dim(argsort(x, axis, descending=not smallest), 0, k, axis=axis)
     elif large and length >= max(SHORT * 4, 16 * k * k) and x.size >= 8 * LARGE:
         index = winners(keys, k, axis)

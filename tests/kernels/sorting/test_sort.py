@@ -102,8 +102,8 @@ def test_the_loops_of_the_radix_sort_are_compiled():
 @pytest.mark.parametrize(
     ("shape", "axis", "k", "dtype", "smallest"),
     [
-        ((2**17 + 3,), 0, 40, "float32", False),  # a tournament
-        ((4099, 33), 0, 9, "int32", True),
+        ((2**17 + 3,), 0, 50, "float32", False),  # a tournament
+        ((4099, 33), 0, 9, "int32", True),  # insertion
         ((33, 523), 1, 9, "int32", False),  # XLA's own
         ((3301, 5), 1, 2, "float32", True),  # a sort
         ((20_011,), 0, 3, "float64", False),

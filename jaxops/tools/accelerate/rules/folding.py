@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxops.core import compat
 from jaxops.kernels.fp.double_word import two_sum
 from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.reductions.axes import in_pairs
 from jaxops.tools.accelerate.rules import reductions
 from jaxops.tools.accelerate.rules.reductions import COMBINE, Combine
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, rule
@@ -53,7 +54,7 @@ def in_a_loop(node: Node) -> Rewrite | None:
 def _folded(combine: Combine, axis: int, part: Callable[[int, int], Array], length: int) -> Array:
     ways = min(_WAYS, length // _WAYS)  # so that some are left for the compensated sum
     run, rest = divmod(length, ways)
-    y = materialize(reductions.in_pairs(combine, [part(i * run, run) for i in range(ways)]))
+    y = materialize(in_pairs(combine, [part(i * run, run) for i in range(ways)]))
     return materialize(jnp.concatenate([y, part(length - rest, rest)], axis)) if rest else y
 
 

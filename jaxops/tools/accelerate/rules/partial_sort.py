@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.kernels.fp.keys import sort_key
-from jaxops.tools.accelerate.rules import top_k
+from jaxops.kernels.fp.keys import flushed_key
+from jaxops.kernels.sorting import insertion
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
 LEAST = 2**12
@@ -13,21 +13,21 @@ LEAST = 2**12
 @rule("sort", "sort")
 def of_one_end(node: Node) -> Rewrite | None:
     x, axis = node.operands[0], node.params["dimension"]
-    if node.params["num_keys"] != 1 or x.dtype.name not in top_k.DTYPES or x.size < LEAST:
+    if node.params["num_keys"] != 1 or x.dtype.name not in insertion.DTYPES or x.size < LEAST:
         return None
     length = x.shape[axis]
     spans = [span for y in node.results for span in _read(y, axis)]
     head, tail = max(stop for _, stop in spans), length - min(start for start, _ in spans)
     k = min(head, tail)
-    if not (0 < k <= min(top_k.MOST, length // 4) and length < top_k.LONGEST):
+    if not (0 < k <= min(insertion.MOST, length // 4) and length < insertion.LONGEST):
         return None
 
     def kernel(*operands: Array) -> list[Array]:
-        keys = sort_key(jnp.where(operands[0] == 0, 0, operands[0]))  # as JAX's sort flushes
+        keys = flushed_key(operands[0])
         if k == head:
-            index = top_k.places(~keys, k, axis)
+            index = insertion.places(~keys, k, axis)
         else:  # the last of equals comes last
-            index = length - 1 - jnp.flip(top_k.places(jnp.flip(keys, axis), k, axis), axis)
+            index = length - 1 - jnp.flip(insertion.places(jnp.flip(keys, axis), k, axis), axis)
         widths = [(0, 0)] * x.ndim
         widths[axis] = (0, length - k) if k == head else (length - k, 0)
         found = (jnp.take_along_axis(y, index, axis, mode="promise_in_bounds") for y in operands)

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import computed_once, materialize
-from jaxops.tools.accelerate.rules.reductions import in_pairs
+from jaxops.kernels.reductions.axes import in_pairs
 from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
 
 WIDEST = 32

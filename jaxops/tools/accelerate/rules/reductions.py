@@ -13,11 +13,10 @@ from jax import Array, lax
 
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import computed_once
+from jaxops.kernels.reductions.axes import SHORT, in_pairs
 from jaxops.tools.accelerate.producers import Producers, Window
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
-SHORT = 8
-"""The most terms that are written out."""
 FEW = 4
 """The most columns that are reduced one by one."""
 LEAST = 2**12
@@ -92,14 +91,6 @@ def places(x: Value, axes: Sequence[int]) -> list[Window]:
     """A part for each index along the axes."""
     indices = itertools.product(*(range(x.shape[axis]) for axis in axes))
     return [{axis: (i, 1) for axis, i in zip(axes, index, strict=True)} for index in indices]
-
-
-def in_pairs(combine: Combine, terms: Sequence[Array]) -> Array:
-    """As a tree, whose rounding error grows only with its depth."""
-    if len(terms) == 1:
-        return terms[0]
-    half = (len(terms) + 1) // 2
-    return combine(in_pairs(combine, terms[:half]), in_pairs(combine, terms[half:]))
 
 
 def _widened(x: Array) -> Array:

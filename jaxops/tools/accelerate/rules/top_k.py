@@ -1,103 +1,22 @@
-"""`top_k` without branches. XLA's keeps a heap, and mispredicts a branch at each insertion.
+"""`top_k` without branches. XLA's keeps a heap, and mispredicts a branch at each insertion."""
 
-An element and its index make one integer score, so that there are no ties. The `k` best lie in the
-`k` groups that have the best maxima, and those groups are found in the same way.
-"""
-
-import functools
-
-import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxops.kernels.fp.keys import total_order
 from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.sorting import insertion
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, rule
-
-DTYPES = ("float32", "bfloat16", "float16", "int32")
-LONGEST = 2**30
-LEAST = 2**15
-FEW, MOST = 16, 48
-"""The greatest `k` for short rows and for long ones. The work grows with its square."""
-_GROUP = 8
-_LOWEST, _HIGHEST, _LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max, 2**31 - 1
 
 
 @rule("top_k", "top_k")
 def by_insertion(node: Node) -> Rewrite | None:
     (x,), k, axis = node.operands, node.params["k"], node.params.get("axis", -1)
-    if x.dtype.name not in DTYPES or x.size < LEAST:
-        return None
-    length = x.shape[axis]
-    many_rows = k <= FEW and length >= 4 * k and x.size >= 32 * length
-    if not (0 < k <= MOST and length < LONGEST and (many_rows or length >= 12 * k * k)):
+    if x.dtype.name not in insertion.DTYPES or not insertion.beats_a_heap(x.shape, k, axis):
         return None
 
     def kernel(x: Array) -> list[Array]:
         x = materialize(x)
-        index = places(x, k, axis)
+        index = insertion.places(x, k, axis)
         return [jnp.take_along_axis(x, index, axis, mode="promise_in_bounds"), index]
 
     return Rewrite("only the best groups are searched, without branches", kernel, widens=False)
-
-
-def places(x: Array, k: int, axis: int) -> Array:
-    """The indices of the `k` greatest, in order."""
-    last = jnp.moveaxis(x, axis, -1)
-    with jax.enable_x64():
-        index = _index(_best(last.reshape(-1, x.shape[axis]), k))
-    return jnp.moveaxis(index.reshape(*last.shape[:-1], k), -1, axis)
-
-
-def _score(x: Array, index: Array) -> Array:
-    """As for `lax.top_k`, floats are ordered by their bits, and the first of equals is best."""
-    key = x if x.dtype == np.int32 else total_order(x)
-    return key.astype(np.int64) << 32 | (_LAST - index).astype(np.int64)
-
-
-def _index(score: Array) -> Array:
-    return _LAST - score.astype(np.int32)
-
-
-def _best(rows: Array, k: int) -> Array:
-    """The `k` best scores of each row, in order.
-
-    The row is cut into `_GROUP` equal runs, and a group has one element from each. The runs of
-    each round divide those of the last, so a winner's index gives its group in every round.
-    """
-    length, widths = rows.shape[1], [rows.shape[1]]
-    while widths[-1] > 2 * _GROUP * k:
-        widths.append(-(-widths[-1] // _GROUP))
-    widths = [widths[-1] * _GROUP**i for i in reversed(range(len(widths)))]
-    tables = [_score(rows, lax.iota(np.int32, length))]
-    for width in widths[1:]:
-        runs = [tables[-1][:, start : start + width] for start in range(0, _GROUP * width, width)]
-        padded = (_padded(run, width) for run in runs if run.size)
-        tables.append(materialize(functools.reduce(lax.max, padded)))
-    best = _inserted(tables.pop(), k)
-    for width in reversed(widths[1:]):
-        index = jnp.concatenate([_index(best) % width + i * width for i in range(_GROUP)], 1)
-        table, inside = tables.pop(), jnp.minimum(index, length - 1)
-        scores = _take(table, index) if tables else _score(_take(rows, inside), index)
-        best = _inserted(jnp.where(index < length, scores, _LOWEST), k)
-    return best
-
-
-def _padded(scores: Array, width: int) -> Array:
-    return jnp.pad(scores, ((0, 0), (0, width - scores.shape[1])), constant_values=_LOWEST)
-
-
-def _inserted(scores: Array, k: int) -> Array:
-    """Each score in turn is inserted into the sorted best of its row, in all rows at once."""
-
-    def insert(best: Array, score: Array) -> tuple[Array, None]:
-        above = jnp.pad(best[:-1], ((1, 0), (0, 0)), constant_values=_HIGHEST)
-        return materialize(jnp.maximum(best, jnp.minimum(above, score))), None
-
-    # Two steps of a loop write to each other's arrays, where one would need a copy.
-    return lax.scan(insert, jnp.full((k, len(scores)), _LOWEST), scores.T, unroll=2)[0].T
-
-
-def _take(rows: Array, index: Array) -> Array:
-    return jnp.take_along_axis(rows, index, 1, mode="promise_in_bounds")
