@@ -22,6 +22,7 @@ FEW, MOST = 16, 48
 """The greatest `k` for short rows and for long ones. The work grows with its square."""
 _LEAST = 2**15
 _GROUP = 8
+_RUNS = np.arange(_GROUP, dtype=np.int32)[:, None]
 _LOWEST, _HIGHEST, _LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max, 2**31 - 1
 
 
@@ -62,28 +63,28 @@ def _best(rows: Array, k: int) -> Array:
     widths = [widths[-1] * _GROUP**i for i in reversed(range(len(widths)))]
     tables = [_score(rows, lax.iota(np.int32, length))]
     for width in widths[1:]:
-        runs = [tables[-1][:, start : start + width] for start in range(0, _GROUP * width, width)]
-        padded = (_padded(run, width) for run in runs if run.size)
-        tables.append(materialize(functools.reduce(lax.max, padded)))
+        table = _padded(tables[-1], _GROUP * width)
+        tables.append(materialize(functools.reduce(lax.max, lax.split(table, [width] * _GROUP, 1))))
     best = _inserted(tables.pop(), k)
     for width in reversed(widths[1:]):
-        index = jnp.concatenate([_index(best) % width + i * width for i in range(_GROUP)], 1)
-        table, inside = tables.pop(), jnp.minimum(index, length - 1)
+        index = lax.rem(_index(best), np.int32(width))[:, None] + width * _RUNS
+        index = index.reshape(len(rows), -1)
+        table, inside = tables.pop(), lax.min(index, np.int32(length - 1))
         scores = _take(table, index) if tables else _score(_take(rows, inside), index)
         best = _inserted(jnp.where(index < length, scores, _LOWEST), k)
     return best
 
 
 def _padded(scores: Array, width: int) -> Array:
-    return jnp.pad(scores, ((0, 0), (0, width - scores.shape[1])), constant_values=_LOWEST)
+    return lax.pad(scores, _LOWEST, [(0, 0, 0), (0, width - scores.shape[1], 0)])
 
 
 def _inserted(scores: Array, k: int) -> Array:
     """Each score in turn is inserted into the sorted best of its row, in all rows at once."""
 
     def insert(best: Array, score: Array) -> tuple[Array, None]:
-        above = jnp.pad(best[:-1], ((1, 0), (0, 0)), constant_values=_HIGHEST)
-        return materialize(jnp.maximum(best, jnp.minimum(above, score))), None
+        above = lax.pad(best, _HIGHEST, [(1, -1, 0), (0, 0, 0)])
+        return materialize(lax.max(best, lax.min(above, score[None]))), None
 
     # Two steps of a loop write to each other's arrays, where one would need a copy.
     return lax.scan(insert, jnp.full((k, len(scores)), _LOWEST), scores.T, unroll=2)[0].T

@@ -1,7 +1,6 @@
-"""A reduction of middling size in a loop, as a few passes that each combine slices.
+"""A long reduction, as passes that each combine slices of the last.
 
-XLA would store the operand and call its library. That call also keeps it from compiling the whole
-loop as one kernel, which saves the launch of every op in it.
+The first pass fuses with the ops that compute the operand, which XLA would store for its library.
 """
 
 import functools
@@ -10,7 +9,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core import compat
+from jaxops.core import compat, dtypes
 from jaxops.kernels.fp.double_word import two_sum
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.kernels.reductions.axes import in_pairs
@@ -25,6 +24,7 @@ _WAYS = 8
 
 @rule("reduce", "reduce_sum", "reduce_max", "reduce_min")
 def in_a_loop(node: Node) -> Rewrite | None:
+    """Without a call of the library, XLA may compile the whole loop as one kernel."""
     (x,), axes = node.operands, tuple(node.params["axes"])
     if (
         not (node.in_loop and axes and x.size >= reductions.LEAST)
@@ -46,6 +46,30 @@ def in_a_loop(node: Node) -> Rewrite | None:
                 cut = functools.partial(lax.dynamic_slice_in_dim, y, axis=each)
                 y = _folded(combine, each, cut, y.shape[each])
             y = _compensated_sum(y, each) if sums else y
+        return [getattr(lax, node.name)(y, axes)]
+
+    return reductions.fused("folded, and fused with the ops before it", kernel, producers)
+
+
+@rule("reduce", *COMBINE)
+def of_a_masked_operand(node: Node) -> Rewrite | None:
+    """The library fuses plain arithmetic on floats itself, but no mask and no other dtype."""
+    (x,), axes = node.operands, tuple(node.params["axes"])
+    if not (axes and x.size >= MOST // 2 and x.only_reader and compat.BARRIER_ENDS_A_FUSION):
+        return None
+    axis = max(axes, key=lambda axis: x.shape[axis])
+    if x.shape[axis] < 32 * _WAYS or str(x.dtype) not in dtypes.REALS or dtypes.is_half(x.dtype):
+        return None
+    if x.dtype == bool and axis < x.ndim - 1:
+        return None  # XLA's own loop is as fast
+    producers = reductions.operand_of(node, [axis], _WAYS)
+    whole = (each for each in producers.nodes if each.results[0].size == x.size)
+    if not any(each.name == "select_n" or each.results[0].dtype == bool for each in whole):
+        return None
+
+    def kernel(*leaves: Array) -> list[Array]:
+        part = producers.parts(leaves)
+        y = _folded(COMBINE[node.name], axis, lambda at, n: part({axis: (at, n)}), x.shape[axis])
         return [getattr(lax, node.name)(y, axes)]
 
     return reductions.fused("folded, and fused with the ops before it", kernel, producers)

@@ -85,6 +85,22 @@ def test_folds_in_a_loop(seed, length, axes, chain):
     assert_same(FOLDS, function, tied(seed, (2, 2, 3, length), "float32", 0), signed_zeros=False)
 
 
+@settings(max_examples=6)
+@given(
+    seeds,
+    st.integers(256, 400),
+    st.sampled_from([0, 1, None]),
+    st.sampled_from(["float32", "int32"]),
+)
+def test_folds_of_a_masked_operand(seed, length, axis, dtype):
+    def function(xp, x):
+        return xp.where(x > 0, x * x, -1).sum(axis), (x < 0).sum(axis), (x == 3).all(axis)
+
+    x = tied(seed, (length, 301), dtype, 1e-4)
+    ours = assert_same(FOLDS, lambda x: function(jnp, x), x)
+    np.testing.assert_array_equal(ours, function(np, x))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(1000, 8), (8, 1000), (1, 5000)])
 def test_a_sum_is_as_accurate(shape, dtype):

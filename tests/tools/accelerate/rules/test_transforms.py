@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 
+from jaxops.core import compat
 from tests.tools.accelerate.rules.support import assert_same, both, seeds, tied
 
 wide = st.sampled_from(["float32", "float64"])
@@ -77,3 +78,20 @@ def test_a_residual_that_is_the_same_at_every_step(seed, length, reverse):
     assert_same(
         "scan", function, a, b, tied(seed, (length, 2, 64), "float32", 0), signed_zeros=False
     )
+
+
+@settings(max_examples=6)
+@given(seeds, st.integers(260, 300), st.sampled_from(["edge", "wrap", "reflect"]), wide)
+def test_the_boundaries_of_a_stencil(seed, side, mode, dtype):
+    def neighbours(p):
+        return p[2:, 1:-1] + p[:-2, 1:-1] + p[1:-1, 2:] + p[1:-1, :-2]
+
+    def step(u):
+        u = neighbours(jnp.pad(u, 1, mode))
+        return u.at[1:-1, 1:-1].set(neighbours(u)), u.at[1:-1, 1:-1].add(neighbours(u))
+
+    x = tied(seed, (side, 260), dtype, 0)
+    replaced, added = assert_same("stencil" if compat.BARRIER_ENDS_A_FUSION else None, step, x)
+    u = neighbours(np.pad(x, 1, mode))
+    np.testing.assert_array_equal(replaced[1:-1, 1:-1], neighbours(u))
+    np.testing.assert_array_equal(added, u + np.pad(neighbours(u), 1))
