@@ -12,9 +12,16 @@ generate: $(VENV)/.installed
 	$(VENV)/bin/python -m pip install -q -e ".[lint]"
 	for script in fit exports manual catalogue; do $(VENV)/bin/python -m scripts.$$script || exit; done
 
-headline: $(VENV)/.installed
-	$(VENV)/bin/python -m pip install -q -e ".[benchmarks]"
-	$(VENV)/bin/python -m benchmarks.suite
+# The newest JAX needs Python 3.12 or later, so this has an environment of its own.
+NEWEST ?= $(shell PYENV_VERSION=$$(pyenv latest 3.12 2>/dev/null) python3.12 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
+
+headline: .venv-headline/.installed
+	.venv-headline/bin/python -m benchmarks.suite headline unseen
+
+.venv-headline/.installed: pyproject.toml
+	$(NEWEST) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e ".[benchmarks]"
+	touch $@
 
 RUN = $(VENV)/bin/python -m
 AVX2 = XLA_FLAGS=--xla_cpu_max_isa=AVX2
@@ -24,7 +31,8 @@ SIZED = tan ceil isclose precision_compare ones_like
 benchmarks: $(VENV)/.installed
 	$(RUN) pip install -q -e ".[benchmarks]" torch
 	rm -f benchmarks/results.json
-	for name in suite throughput axes linalg products random latency overheads compare; do $(RUN) benchmarks.$$name --record || exit; done
+	$(RUN) benchmarks.suite headline unseen kernels --record
+	for name in throughput axes linalg products random latency overheads compare; do $(RUN) benchmarks.$$name --record || exit; done
 	for power in 10 24; do $(RUN) benchmarks.throughput $(SIZED) --power $$power --rounds 3 --record || exit; done
 ifneq ($(shell grep -sl avx512f /proc/cpuinfo),)
 	$(AVX2) $(RUN) benchmarks.suite --record

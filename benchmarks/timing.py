@@ -70,8 +70,8 @@ def listed(ms: Mapping[str, float]) -> str:
 def save(section: str, rows: Mapping[str, Any]) -> None:
     """Replace these rows of a section of `results.json`. Figures for AVX2 have their own."""
     known = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    known["machine"] = known.get("machine", {}) | _machine()
     section += " AVX2" * AVX2
+    known["machines"] = known.get("machines", {}) | {section: _machine()}
     known[section] = known.get(section, {}) | json.loads(
         json.dumps(rows), parse_float=lambda text: float(f"{float(text):.4g}")
     )
@@ -86,7 +86,7 @@ def _machine() -> dict[str, Any]:
     info = Path("/proc/cpuinfo")
     text = info.read_text() if info.exists() else ""
     model = re.search(r"model name\s*: (.*)", text)
-    packages = filter(find_spec, ("jax", "numpy", "scipy", "torch", "diffrax", "numpyro"))
+    packages = filter(find_spec, ("jax", "numpy", "scipy", "torch"))
     vectors = " with AVX-512" if "avx512f" in text else " with AVX2" * ("avx2" in text)
     return {
         "cpu": (model[1] if model else "unknown") + vectors,

@@ -8,10 +8,10 @@ from scripts.timings import JAX, mean, speeds
 
 
 def main() -> None:
-    ratios = speeds("suite")
+    ratios = speeds("headline")
     names = sorted(ratios, key=ratios.__getitem__, reverse=True)
     places = np.append(np.arange(len(names)), len(names) + 0.5)
-    figure, axes = plt.subplots(figsize=(8, 4.8), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 6.6), layout="constrained")
     ends = np.round([*(ratios[name] for name in names), mean(ratios)], 2)
     # The bars start at JAX's speed, so a loss points left.
     bars = axes.barh(places, ends - 1, height=0.7, left=1, color="#1f5f99")

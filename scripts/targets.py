@@ -29,10 +29,16 @@ def _judged(found: float | Ratios, limit: float, sign: int) -> tuple[str, str]:
 
 
 def _programs() -> Iterator[Row]:
-    yield at_least("The suite, by geometric mean", 2.5, "x JAX", mean(speeds("suite")))
-    yield at_least("Each program", LEVEL, "x JAX", speeds("suite"))
-    yield at_most("Compiling each", 2, "x the time", slowdowns("suite", times="compile ms"))
-    matrices = mean(speeds("suite", "kalman", "mixture", "stresses"))
+    programs = speeds("headline") | speeds("unseen") | speeds("kernels")
+    first = slowdowns("headline", times="first call ms")
+    yield at_least("The headline suite, by geometric mean", 2, "x JAX", mean(speeds("headline")))
+    yield at_least("The unseen programs, by geometric mean", 1.5, "x JAX", mean(speeds("unseen")))
+    yield at_least("The kernels' suite, by geometric mean", 2.5, "x JAX", mean(speeds("kernels")))
+    yield at_least("Each program of the three", LEVEL, "x JAX", programs)
+    yield at_most("The headline's first calls, by geometric mean", 1.5, "x the time", mean(first))
+    yield at_most("Each of those", 3, "x the time", first)
+    yield at_most("The memory of each", 2, "x JAX's", slowdowns("headline", times="MB"))
+    matrices = mean(speeds("kernels", "kalman", "mixture", "stresses"))
     yield at_least("The three programs on small matrices, by geometric mean", 5, "x JAX", matrices)
     yield at_most(
         "Eager programs with `jaxops.numpy`", 2, "x the time", slowdowns("eager programs")

@@ -2,21 +2,22 @@
 
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 from jaxops.opinfo.database import INFOS
 from scripts.markdown import table
 
 RESULTS = json.loads((Path(__file__).parents[1] / "benchmarks" / "results.json").read_text())
-JAX = f"JAX {RESULTS['machine']['jax']}"
+JAX = f"JAX {RESULTS['machines']['headline']['jax']}"
 PEERS = ("jax", "numpy", "torch")
 TIERS = ("max_ulp=0.5", "max_ulp=1", "max_ulp=4")
 TITLES = {"jax": "JAX", "numpy": "NumPy", "scipy": "SciPy", "torch": "PyTorch"}
 TITLES |= {tier: f"`{tier}`" for tier in TIERS}
 
-AVX2 = "suite AVX2" in RESULTS
+AVX2 = "2^20 AVX2" in RESULTS
 """Whether the CPU has AVX-512, and so was measured again without it."""
 
 Ratios = dict[str, float]
@@ -53,41 +54,57 @@ def _figure(value: float) -> str:
     return f"{value:.3g}" if value < 999.5 else f"{value:.0f}" if value < 1e6 else "> 1e6"
 
 
-def machine() -> str:
-    return (
-        "Measured on the {backend} backend: {cores} virtual cores of an {cpu}, JAX {jax}, "
-        "NumPy {numpy}, SciPy {scipy}, PyTorch {torch}, diffrax {diffrax}, NumPyro {numpyro}."
-    ).format(**RESULTS["machine"])
+def machine(section: str) -> str:
+    found = RESULTS["machines"][section]
+    versions = ", ".join(f"{TITLES[name]} {found[name]}" for name in found if name in TITLES)
+    return f"{found['cores']} virtual cores of an {found['cpu']}, with {versions}"
+
+
+def machines() -> str:
+    """The usual machine, and the sections that were measured on another."""
+    sections: dict[str, list[str]] = defaultdict(list)
+    for section in RESULTS["machines"]:
+        sections[machine(section)].append(f"`{section}`")
+    usual, *others = sorted(sections, key=lambda name: -len(sections[name]))
+    exceptions = (f"\nThe figures of {', '.join(sections[name])} are from {name}." for name in others)
+    return f"Measured on the CPU backend: {usual}." + "".join(exceptions)
 
 
 def headline() -> str:
-    ratios, compiling = speeds("suite"), slowdowns("suite", times="compile ms")
-    avx2 = f" ({mean(speeds('suite AVX2')):.2f} with AVX2)" if AVX2 else ""
+    ratios, unseen = speeds("headline"), speeds("unseen")
+    first = slowdowns("headline", times="first call ms")
+    avx2 = "headline AVX2" in RESULTS and f" ({mean(speeds('headline AVX2')):.2f} with AVX2 alone)"
     return (
-        f"Under `accelerate`, {len(ratios)} unmodified programs run **{mean(ratios):.2f} times as "
-        f"fast as on plain {JAX}**, by geometric\nmean{avx2}. The best runs at "
-        f"{max(ratios.values()):.1f} times JAX's speed and the worst at "
-        f"{min(ratios.values()):.2f}.\n"
-        f"Compiling takes at most {max(compiling.values()):.1f} times as long."
+        f"Under `accelerate`, {len(ratios)} ordinary programs run **{mean(ratios):.2f} times as "
+        f"fast as on plain {JAX}**, by geometric\nmean{avx2 or ''}. The median is "
+        f"{median(ratios.values()):.2f}, the best {max(ratios.values()):.1f} and the worst "
+        f"{min(ratios.values()):.2f}. We tuned on those.\n"
+        f"**{len(unseen)} more, written afterwards and timed once, gain {mean(unseen):.2f} times**, "
+        f"from {min(unseen.values()):.2f} to {max(unseen.values()):.1f}.\n"
+        f"A first call takes {mean(first):.2f} times as long on average, and "
+        f"{max(first.values()):.1f} times at worst."
     )
 
 
-def suite() -> str:
-    titled = {"speed-up": speeds("suite")} | ({"with AVX2": speeds("suite AVX2")} if AVX2 else {})
-    titled["time to compile"] = slowdowns("suite", times="compile ms")
+def suite(group: str) -> str:
+    times = {name: row["ms"] for name, row in RESULTS[group].items()}
+    titled = {"speed-up": speeds(group)}
+    titled |= {"with AVX2": speeds(f"{group} AVX2")} if f"{group} AVX2" in RESULTS else {}
+    titled["control"] = {name: speed(ms, "jax", ours="control") for name, ms in times.items()}
+    titled["first call"] = slowdowns(group, times="first call ms")
+    titled["memory"] = slowdowns(group, times="MB")
     columns = list(titled.values())
     rows = [
         [
-            f"`{name}`: {row['about']}",
-            row["dtype"],
-            *(_figure(row["ms"][rival]) for rival in ("jax", "jaxops")),
+            f"`{name}`: {row['about']}" + " (float64)" * (row["dtype"] == "float64"),
+            _figure(row["ms"]["jax"]),
             *(f"{column[name]:.2f}x" for column in columns),
         ]
-        for name in sorted(columns[0], key=columns[0].__getitem__, reverse=True)
-        for row in [RESULTS["suite"][name]]
+        for name in sorted(times, key=columns[0].__getitem__, reverse=True)
+        for row in [RESULTS[group][name]]
     ]
-    last = ["**geometric mean**", "", "", "", *(f"**{mean(column):.2f}x**" for column in columns)]
-    return table(["program", "", "JAX, ms", "accelerated", *titled], [*rows, last])
+    last = ["**geometric mean**", "", *(f"**{mean(column):.2f}x**" for column in columns)]
+    return table(["program", "JAX, ms", *titled], [*rows, last])
 
 
 def means() -> str:

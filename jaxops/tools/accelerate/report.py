@@ -82,7 +82,7 @@ class Changes(Reported):
         elif total:
             clauses = [f"Replaces nothing, and leaves {counted(total, 'op')}"]
         else:
-            clauses = ["Replaces nothing, since no op here has a kernel of ours"]
+            clauses = ["Replaces nothing, since no rule applies to an op here"]
         if self.beyond_bound:
             clauses.append(f"{_names(self.beyond_bound)} may miss {self.max_ulp:g} ULP")
         elif self.max_ulp is not None and total:

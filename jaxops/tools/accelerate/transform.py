@@ -1,4 +1,4 @@
-"""`accelerate`: a JAX function, with our kernels in place of JAX's wherever they are faster."""
+"""`accelerate`: a JAX function, with its slow ops rewritten for the CPU."""
 
 from __future__ import annotations
 
@@ -44,10 +44,11 @@ class Accelerated(Protocol[P, R]):
 def accelerate(
     fn: Callable[P, R], *, max_ulp: float | None = None, only: Op | Iterable[Op] | None = None
 ) -> Accelerated[P, R]:
-    """Compile `fn` with our kernels in place of JAX's, wherever they are faster on the CPU.
+    """Compile `fn` for the CPU, with faster forms of the ops that XLA runs slowly there.
 
-    A primitive is replaced only where recorded measurements show that ours is faster, for its
-    dtype, size and JAX version, and no less accurate. On another backend nothing changes.
+    It rewrites convolutions, short reductions, pooling, sorts, searches, samplers, small matrices
+    and more, also in gradients. Integers and random bits stay JAX's, and floats are no less
+    accurate. On another backend nothing changes.
 
     Args:
         fn: Any function that JAX can trace. Its arguments and results may hold more than arrays.
