@@ -92,7 +92,7 @@ def measure(program: Callable[[], Program], seconds: float) -> dict[str, Any]:
         first = {"jax": first_call(jax.jit(function), args)}
         theirs = jax.jit(function).lower(*args).compile()  # which outlives the caches
         first["jaxops"] = first_call(ours, args)
-        calls = {"jaxops": ours, "jax": theirs, "control": theirs}
+        calls: dict[str, Any] = {"jaxops": ours, "jax": theirs, "control": theirs}
         # The host's speed drifts, so they take turns of one call. Equal programs then time alike.
         take_turns = partial(race, {k: partial(f, *args) for k, f in calls.items()}, turn=0.001)
         rounds = max(5, round(1000 * seconds / sum(take_turns(1).values())))

@@ -61,7 +61,7 @@ def sweeps() -> str:
 PARTS: dict[str, Callable[..., str]] = {
     f.__name__: f
     for f in (
-        *(ops, departures, sweeps, targets, timings.machine, timings.headline, timings.suite),
+        *(ops, departures, sweeps, targets, timings.machines, timings.headline, timings.suite),
         *(timings.means, timings.throughput, timings.duel, timings.compare, timings.overheads),
         observations,
     )

@@ -66,7 +66,9 @@ def machines() -> str:
     for section in RESULTS["machines"]:
         sections[machine(section)].append(f"`{section}`")
     usual, *others = sorted(sections, key=lambda name: -len(sections[name]))
-    exceptions = (f"\nThe figures of {', '.join(sections[name])} are from {name}." for name in others)
+    exceptions = (
+        f"\nThe figures of {', '.join(sections[name])} are from {name}." for name in others
+    )
     return f"Measured on the CPU backend: {usual}." + "".join(exceptions)
 
 
@@ -79,8 +81,8 @@ def headline() -> str:
         f"fast as on plain {JAX}**, by geometric\nmean{avx2 or ''}. The median is "
         f"{median(ratios.values()):.2f}, the best {max(ratios.values()):.1f} and the worst "
         f"{min(ratios.values()):.2f}. We tuned on those.\n"
-        f"**{len(unseen)} more, written afterwards and timed once, gain {mean(unseen):.2f} times**, "
-        f"from {min(unseen.values()):.2f} to {max(unseen.values()):.1f}.\n"
+        f"**{len(unseen)} more, written afterwards and timed once, gain {mean(unseen):.2f} "
+        f"times**, from {min(unseen.values()):.2f} to {max(unseen.values()):.1f}.\n"
         f"A first call takes {mean(first):.2f} times as long on average, and "
         f"{max(first.values()):.1f} times at worst."
     )

@@ -11,7 +11,6 @@ from jax.api_util import debug_info
 from jax.experimental.compute_on import compute_on
 from jax.experimental.layout import Format
 from jax.extend import linear_util
-from jax.interpreters import batching
 
 _trace_state = getattr(jax.extend.core, "get_opaque_trace_state", None) or getattr(  # noqa: B009
     jax.core, "get_opaque_trace_state"
@@ -57,15 +56,6 @@ def bind(primitive: Any, operands: Sequence[Any], params: Mapping[str, Any]) -> 
     functions, keywords = prepared if isinstance(prepared, tuple) else ((), prepared)
     results = primitive.bind(*functions, *operands, **keywords)
     return list(results) if primitive.multiple_results else [results]
-
-
-def batch(
-    primitive: Any, axis_data: Any, operands: Sequence[Any], axes: Any, params: Mapping[str, Any]
-) -> Any:
-    """What the batching rule of one of JAX's primitives gives: the results and their axes."""
-    if primitive in batching.fancy_primitive_batchers:
-        return batching.fancy_primitive_batchers[primitive](axis_data, operands, axes, **params)
-    return batching.primitive_batchers[primitive](operands, axes, **params)  # type: ignore[index,unused-ignore]
 
 
 def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:

@@ -76,7 +76,7 @@ def nested(eqn: Any) -> Sequence[Any]:
 
 def equations(body: Any) -> Iterator[Any]:
     """Those of a jaxpr, and of each jaxpr that it runs. One that runs twice comes once."""
-    pending, seen = [body], {}
+    pending, seen = [body], {id(body): body}
     while pending:
         for eqn in opened(pending.pop()).eqns:
             yield eqn

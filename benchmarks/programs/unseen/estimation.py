@@ -24,7 +24,7 @@ def langevin_network() -> Program:
         weights, bias = layers[-1]
         return (x @ weights + bias)[..., 0]
 
-    def log_prior(layers: Any) -> Array:
+    def log_prior(layers: Any) -> Any:
         return sum(norm.logpdf(leaf).sum() for leaf in jax.tree.leaves(layers))
 
     def log_likelihood(layers: Any, row: tuple[Array, Array]) -> Array:

@@ -74,7 +74,7 @@ def _products(conv: Convolution, x: Array, w: Array) -> list[Array]:
     terms = []
     for index in np.ndindex(len(w), 1, *w.shape[2:-1], 1):
         start = steps * index
-        inputs = lax.slice(x, start, start + (shape - 1) * strides + 1, strides)
+        inputs = lax.slice(x, start, start + (shape - 1) * strides + 1, list(strides))
         weight = lax.slice(w, index, weights + index)
         terms.append(lax.mul(inputs, lax.reshape(weight, (conv.outputs, 1, *weights[2:]))))
     return terms

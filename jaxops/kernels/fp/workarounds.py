@@ -6,6 +6,7 @@ each beside the obvious code, and fails when one stops working or is no longer n
 
 import functools
 from collections.abc import Callable
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +15,8 @@ from jax.typing import ArrayLike
 
 from jaxops.kernels.fp.bits import from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.conversions import widen
+
+Arrays = TypeVar("Arrays")
 
 # Subnormals
 
@@ -58,7 +61,7 @@ def move_as_bits(move: Callable[..., list[Array]], *arrays: Array) -> list[Array
 # Rounding
 
 
-def materialize(x: Array) -> Array:
+def materialize(x: Arrays) -> Arrays:
     """`x`, stored before its users read it.
 
     Else XLA may skip a rounding to float16, and may fuse a caller's comparison of a bfloat16 into

@@ -42,7 +42,7 @@ def of_few_columns(node: Node) -> Rewrite | None:
 
 def _steps(root: Value) -> tuple[list[Node], list[Value]]:
     """The elementwise ops and the products that compute a matrix, in order, and their inputs."""
-    pending, steps, leaves = [root], set(), {}
+    pending, steps, leaves = [root], set[Node](), dict[Value, None]()
     while pending:
         value = pending.pop()
         node = value.producer
@@ -70,7 +70,7 @@ def _swapped(product: Node, a: Array, b: Array) -> Array:
 
 def _is_only_transposed(y: Value) -> bool:
     """Whether every way on through elementwise ops ends in a transposition."""
-    pending, seen = [y], set()
+    pending, seen = [y], {y}
     while pending:
         value = pending.pop()
         if value.escapes or not all(n.elementwise or n.name == "transpose" for n in value.readers):

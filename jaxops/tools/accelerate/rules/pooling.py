@@ -72,7 +72,7 @@ def gradient_of_max_pool(node: Node) -> Rewrite | str:
         for i, element in enumerate(rest, 1):
             kept = keeps(best, element)
             best, winner = jnp.where(kept, best, element), jnp.where(kept, winner, i)
-        total = _spread(*materialize((cotangent, winner)), sizes, strides)  # type: ignore[arg-type]
+        total = _spread(materialize(cotangent), materialize(winner), sizes, strides)
         ends = zip(padding, total.shape, node.results[0].shape, strict=True)
         widths = [(-low, wanted + low - length, 0) for (low, _), length, wanted in ends]
         return [_padded(total, 0, widths)]

@@ -35,4 +35,5 @@ def in_chunks(node: Node) -> Rewrite | None:
         return [add(total, count - count % rows, count % rows) if count % rows else total]
 
     reason = "what it adds is gathered in chunks"
-    return Rewrite(reason, kernel, [target, indices, *producers.leaves], widens=False)
+    operands = [target, indices, *producers.leaves]
+    return Rewrite(reason, kernel, operands, widens=False, stored=producers.stored)
