@@ -177,7 +177,7 @@ def reachable(*roots: Any) -> set[int]:
     return found
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def is_library(module: str | None) -> bool:
     file = getattr(sys.modules.get(module or ""), "__file__", None)
     if file is None:

@@ -15,6 +15,8 @@ BLOCK = 32
 """Each term in a fusion takes milliseconds to compile, so a longer sum is a loop over blocks."""
 PLACES = 16
 """The most sums in one reduction, whose accumulators should stay in registers."""
+IN_SEQUENCE = 128
+"""The most terms that are added one after another, which bounds the rounding error."""
 
 
 def by_shifts(conv: Convolution, x: Array, w: Array) -> Array:
@@ -84,22 +86,33 @@ def by_reductions(conv: Convolution, x: Array, w: Array) -> Array:
     """One long sum for each place in `y`: for a kernel's gradient, where `y` is the small one.
 
     A reduction of several operands takes in their products, so one pass serves several places. It
-    adds in sequence, so it leaves the last axis to a second sum, which keeps the error down.
+    adds in sequence, so it takes only a short run of rows, and leaves the rest to a second sum.
     """
     x, w = materialize((padded(conv, x), w))
     dilations = [axis.dilation for axis in conv.axes]
-    rows = (0, *range(3, x.ndim - 1))
+    lengths = {0: conv.inputs} | dict(enumerate(conv.taps[:-1], 3))
+    rows, run = [], 1
+    for axis in sorted(lengths, key=lambda axis: -lengths[axis]):
+        if run * lengths[axis] <= IN_SEQUENCE:
+            rows, run = sorted([*rows, axis]), run * lengths[axis]
+    if run == 1:  # no axis is short, so the longest is added in float64
+        run, rows = max((length, [axis]) for axis, length in lengths.items())
+    dtype = np.float64 if run > IN_SEQUENCE else x.dtype
+    left = [axis for axis in range(x.ndim + 1) if axis not in rows]
+    others = [i for i, axis in enumerate(left) if axis not in (1, 2, x.ndim)]
 
     def totals(starts: Array | np.ndarray) -> Array:
         windows = [window(x, list(start), conv.taps, dilations) for start in starts]
         products = [inputs[:, None] * w[:, :, None] for inputs in windows]
-        zeros = [np.zeros((), x.dtype)] * len(products)
-        columns = lax.reduce(products, zeros, lambda a, b: list(map(lax.add, a, b)), rows)
-        return jnp.stack(columns).sum(-2)
+        with jax.enable_x64():
+            terms = [each.astype(dtype) for each in products]
+            zeros = [np.zeros((), dtype)] * len(terms)
+            columns = lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), rows)
+            return jnp.stack([y.astype(x.dtype).sum(others) for y in columns])
 
     starts = _grid(conv.lengths, [axis.stride for axis in conv.axes])
     # With no more places in a pass than rows, the columns' sums take no more memory than `w`.
-    passes = -(-len(starts) // min(PLACES, conv.terms // conv.taps[-1]))
+    passes = -(-len(starts) // min(PLACES, run))
     chunks = np.resize(starts, (passes, -(-len(starts) // passes), len(conv.axes)))
     y = totals(starts) if passes == 1 else lax.collapse(lax.map(totals, chunks), 0, 2)
     y = jnp.moveaxis(y[: len(starts)], 0, 2)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxops.kernels.fp.bits import from_bits, to_bits
+from jaxops.kernels.fp.bits import from_bits, is_tiny, to_bits
 from jaxops.kernels.fp.conversions import widen
 from jaxops.kernels.fp.workarounds import is_nan
 
@@ -28,9 +28,16 @@ def sort_key(x: Array, reverse: bool = False) -> Array:
     return ~x if reverse else x
 
 
+def flushed(x: Array) -> Array:
+    """`x` as JAX compares it, which takes a subnormal for zero."""
+    if jnp.iscomplexobj(x):
+        return lax.complex(flushed(x.real), flushed(x.imag))
+    flushes = x.dtype in (jnp.bfloat16, jnp.float32, jnp.float64)  # float16 is widened first
+    return jnp.where(is_tiny(x), 0, x) if flushes else x
+
+
 def flushed_key(x: Array) -> Array:
-    """`sort_key` as JAX sorts and searches, which takes a subnormal for zero."""
-    return sort_key(jnp.where(x == 0, 0, x) if jnp.issubdtype(x.dtype, jnp.floating) else x)
+    return sort_key(flushed(x))
 
 
 def sort_keys(x: Array) -> list[Array]:

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from jaxops.kernels.fp.bits import from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.conversions import widen
 
-Arrays = TypeVar("Arrays")
+_Arrays = TypeVar("_Arrays")
 
 # Subnormals
 
@@ -61,7 +61,7 @@ def move_as_bits(move: Callable[..., list[Array]], *arrays: Array) -> list[Array
 # Rounding
 
 
-def materialize(x: Arrays) -> Arrays:
+def materialize(x: _Arrays) -> _Arrays:
     """`x`, stored before its users read it.
 
     Else XLA may skip a rounding to float16, and may fuse a caller's comparison of a bfloat16 into

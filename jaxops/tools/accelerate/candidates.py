@@ -7,13 +7,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxops.core import dtypes
 from jaxops.core.primitives import Kernel
 from jaxops.kernels.exact import remainders
-from jaxops.kernels.fp.keys import total_order
-from jaxops.kernels.linalg import orthogonal
+from jaxops.kernels.fp.bits import is_tiny
+from jaxops.kernels.fp.keys import flushed, total_order
+from jaxops.kernels.fp.workarounds import is_zero
+from jaxops.kernels.linalg import fallback, orthogonal
 from jaxops.kernels.linalg.entries import is_small
 from jaxops.kernels.math import (
     atan2,
@@ -94,7 +96,18 @@ def _along_axis(
 
 
 def _sort(*operands: Array, dimension: int, num_keys: int, **_: Any) -> list[Array]:
-    return sort.sort_operands(*operands, axis=dimension, num_keys=num_keys)
+    """JAX takes subnormals for zero, so they tie, and stay in their first order."""
+    if not any(jnp.issubdtype(x.dtype, jnp.inexact) for x in operands[:num_keys]):
+        return sort.sort_operands(*operands, axis=dimension, num_keys=num_keys)
+    if len(operands) > 1 or jnp.iscomplexobj(operands[0]):
+        keys = map(flushed, operands[:num_keys])
+        return sort.sort_operands(*keys, *operands, axis=dimension, num_keys=num_keys)[num_keys:]
+    (x,) = operands
+    return lax.cond(
+        (is_tiny(x) & ~is_zero(x)).any(),
+        lambda: [lax.sort(x, dimension)],
+        lambda: sort.sort_operands(x, axis=dimension, num_keys=1),
+    )
 
 
 def _sort_case(operands: Sequence[Any], *, num_keys: int, **_: Any) -> str | None:
@@ -120,7 +133,7 @@ def _top_k_case(operands: Sequence[Any], *, k: Any, axis: int = -1, **_: Any) ->
 
 
 def _position(x: Array, *, axes: tuple[int], index_dtype: Any, least: bool) -> Array:
-    return extrema.position(x, axes=tuple(axes), least=least).astype(index_dtype)
+    return extrema.position(flushed(x), axes=tuple(axes), least=least).astype(index_dtype)
 
 
 def _cumlogsumexp(x: Array, *, axis: int, reverse: bool) -> Array:
@@ -139,6 +152,17 @@ def _of_matrices(
         return Work(f"{op}{suffix} {a.dtype}", a.shape[:-2], side=max(a.shape[-2:]))
 
     return Candidate(op, kernel, work)
+
+
+def _qr(a: Array, **params: Any) -> list[Array]:
+    """LAPACK takes the matrices that may overflow, since its infinities spread less far."""
+
+    def marked(a: Array) -> list[Array]:
+        q, r = orthogonal.qr(a, **params)
+        ordinary = (abs(a) < jnp.finfo(a.dtype).max / 16).all((-2, -1), keepdims=True)
+        return [fallback.mark(q, ~ordinary), r]
+
+    return fallback.with_fallback(marked, partial(lax.linalg.qr_p.bind, **params))(a)
 
 
 def _svd_variant(a: Any, *, compute_uv: bool, **params: Any) -> str | None:
@@ -188,7 +212,7 @@ CANDIDATES = {
     "cummax": _along_axis("cummax", partial(scans.cumulative_extremum, least=False)),
     "cummin": _along_axis("cummin", partial(scans.cumulative_extremum, least=True), "cummax"),
     "cumlogsumexp": _along_axis("logcumsumexp", _cumlogsumexp),
-    "qr": _of_matrices("qr", orthogonal.qr, lambda a, pivoting, **_: None if pivoting else ""),
+    "qr": _of_matrices("qr", _qr, lambda a, pivoting, **_: None if pivoting else ""),
     "eigh": _of_matrices(
         "eigh", orthogonal.eigh, lambda a, **params: "" if orthogonal.is_usual(a, params) else None
     ),

@@ -83,6 +83,13 @@ def computes_once():
     return fusions(compiled(broadcast, X, X)) == 2
 
 
+def computes_a_mask_once():
+    def broadcast(x, y):
+        return workarounds.computed_once(x * x > x + 1)[:, None] + y
+
+    return fusions(compiled(broadcast, X, X)) == 2
+
+
 def keeps_the_sharding():
     x = jax.device_put(X, NamedSharding(mesh_of(), PartitionSpec("x")))
     return jax.jit(workarounds.depends_on)(x).sharding.is_equivalent_to(x.sharding, 1)
@@ -110,6 +117,7 @@ CASES = {
     "sum_from_zero": (starts_from_zero, lambda x, axes: x.sum(axes), True),
     "clear_last_bit": (fuses_a_shared_quotient, lambda x: x, not NEW),
     "prevent_duplication": (computes_once, lambda result, x: result, True),
+    "computed_once": (computes_a_mask_once, lambda x: x, True),
     "depends_on": (keeps_the_sharding, lambda x: jnp.ones_like(x, bool), True),
     "fold_slices": (stores_little, lambda combine, x, axis, ways: x, True),
 }

@@ -23,7 +23,7 @@ def assert_alike(function, fast, *args, ops):
     """It lowers to these kernels, and LAPACK is called only for doubtful factors."""
     program = jax.jit(fast).lower(*args)
     assert kernels(fast, *args) - {"sort"} == ops  # some JAX versions sort to undo a permutation
-    assert "lapack" not in program.as_text() or {"lu", "cholesky"} & ops
+    assert "lapack" not in program.as_text() or {"lu", "cholesky", "qr"} & ops
     found, expected = program.compile()(*args), jax.jit(function)(*args)
     for x, y in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
         assert (x.shape, x.dtype) == (y.shape, y.dtype)
@@ -76,3 +76,12 @@ def test_only_takes_the_names_of_functions():
 
     assert reported(accelerate(both, only=jnp.linalg.cholesky), matrices(2)) == {"cholesky"}
     assert reported(accelerate(both, only="linalg.inv"), matrices(2)) == {"lu", "solve_triangular"}
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan, 3e38])
+def test_qr_confines_an_infinity_as_lapack_does(odd):
+    a = matrices(3)
+    a.reshape(-1, 9)[range(9), range(9)] = odd
+    assert "qr" in kernels(accelerate(jnp.linalg.qr), a)
+    for ours, theirs in zip(accelerate(jnp.linalg.qr)(a), jnp.linalg.qr(a), strict=True):
+        np.testing.assert_array_equal(ours[:9], theirs[:9])

@@ -199,3 +199,17 @@ def test_a_few_random_programs(program, outermost, shape, max_ulp, seed):
 @random_programs
 def test_random_programs(program, outermost, shape, max_ulp, seed):
     check_program(program, outermost, shape, max_ulp, seed)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("ends", [False, True])
+def test_subnormals_tie_with_zero_as_in_jax(winning, dtype, ends):
+    def function(x):
+        if ends:
+            return jnp.argsort(x)[:, :9], jax.vmap(jnp.searchsorted)(jnp.sort(x), x)
+        return jnp.sort(x), jnp.argsort(x), x.argmax(1), (-x).argmin(1)
+
+    x = np.random.default_rng(0).choice([0, -1e-39, 1e-39, 2e-39, -1], (40, 256))
+    x = x.astype(jnp.dtype(dtype))
+    assert "sort" in kernels(accelerate(function), x)
+    assert_identical(accelerate(function)(x), jax.jit(function)(x))

@@ -125,7 +125,7 @@ def draws_are_known(total: float, sampler: Callable[..., Array], low: float, hig
     return measured.is_current() or math.isclose(_sum(sampler, low, high), total, abs_tol=0.01)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=16)
 def _sum(sampler: Callable[..., Array], low: float, high: float) -> float:
     parameters = np.linspace(low, high, 1024, dtype=np.float32)
     probe = jax.jit(

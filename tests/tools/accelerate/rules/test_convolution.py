@@ -225,3 +225,13 @@ def test_a_transform_keeps_small_outputs_and_spreads_no_nan():
 def test_other_convolutions_are_left(dtype, size, channels):
     x, w = np.ones((4, size, size, channels), dtype), np.ones((3, 3, channels, channels), dtype)
     assert not kernels(jaxops.accelerate(layer), x, w)
+
+
+@pytest.mark.parametrize("shape", [(16, 4, 128, 128), (200, 4, 20, 20), (300, 4, 300, 8)])
+def test_a_long_sum_of_equal_terms_does_not_drift(shape):
+    def total(w, x):
+        return lax.conv_general_dilated(x, w, (1, 1), "VALID", feature_group_count=4).sum()
+
+    x = np.full(shape, 0.1, np.float32)
+    gradient = jaxops.accelerate(jax.grad(total))(np.ones((4, 1, 3, 3), np.float32), x)
+    np.testing.assert_allclose(gradient, x[:, 0, 2:, 2:].sum(dtype=float), rtol=1.5e-6)
