@@ -108,7 +108,7 @@ def by_reductions(conv: Convolution, x: Array, w: Array) -> Array:
             terms = [each.astype(dtype) for each in products]
             zeros = [np.zeros((), dtype)] * len(terms)
             columns = lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), rows)
-            return jnp.stack([y.astype(x.dtype).sum(others) for y in columns])
+            return jnp.stack([y.sum(others, np.float64) for y in columns]).astype(x.dtype)
 
     starts = _grid(conv.lengths, [axis.stride for axis in conv.axes])
     # With no more places in a pass than rows, the columns' sums take no more memory than `w`.

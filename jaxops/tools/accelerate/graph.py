@@ -11,13 +11,13 @@ from typing import Any
 import jax
 from jax.extend.core import Literal, Var
 
-from jaxops.core import dtypes
+from jaxops.core import compat, dtypes
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.folding import Known
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.primitives import is_elementwise
 from jaxops.jaxpr.walk import HIGH_LEVEL, expansion, opened
-from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.fp.workarounds import computed_once, materialize
 from jaxops.tools.accelerate.lowering import lowered_as
 
 
@@ -157,7 +157,7 @@ class Graph:
             results = [fresh.get(y, y.atom) for y in node.results]
             yield eqn.replace(invars=_atoms(operands), outvars=results)
             for y, computed in fresh.items():
-                barrier = lowered_as(eqn, lambda x: [materialize(x)], [computed.aval])
+                barrier = lowered_as(eqn, _stored, [computed.aval])
                 yield barrier.replace(invars=[computed], outvars=[y.atom])
 
         if not changed:
@@ -165,6 +165,11 @@ class Graph:
         eqns = [eqn for node in self.nodes for eqn in equations(node)]
         program = Program((), eqns, _atoms(self._outputs))
         return nesting.with_eqns(self._body, program.without_dead_code().eqns, program.outputs)
+
+
+def _stored(x: Any) -> list[Any]:
+    marked = not compat.BARRIER_ENDS_A_FUSION and str(x.dtype) in dtypes.REALS
+    return [materialize(computed_once(x) if marked else x)]
 
 
 def _literal(literal: Literal) -> Value:

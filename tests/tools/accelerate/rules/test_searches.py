@@ -7,7 +7,7 @@ from jax import lax
 
 from tests.tools.accelerate.rules.support import assert_same, both, floats, seeds, tied
 
-SEARCHES = "searchsorted" if jax.__version_info__ >= (0, 10) else None  # which made it a primitive
+SEARCHES = "searchsorted" if jax.__version_info__ >= (0, 12) else None  # which made it a primitive
 keys = st.sampled_from(["float32", "bfloat16", "int32"])
 
 
