@@ -19,28 +19,35 @@ Part = Callable[[Value, Window], Array]
 
 _VIEWS = ("broadcast_in_dim", "transpose", "squeeze", "reshape")
 _JOINS = ("concatenate", "stack")
+_TRANSCENDENTAL = 16
 _REUSED = 2**12
 """The size of a broadcast from which a strided operand is worth copying first."""
 
 
 class Producers:
     def __init__(self, root: Value, axes: Sequence[int], most: int, static: bool = True) -> None:
-        """At most so many ops, for parts along `axes`. `static` if each start is a Python int."""
+        """For parts along `axes`. `static` if each start is a Python int.
+
+        If there are more than `most` ops, the root is stored: LLVM leaves a very long loop scalar.
+        """
         self.root, self._static = root, static
         self.nodes: dict[Node, None] = {}
-        pending, reached = {root: frozenset(axes)}, {}
-        while pending:
+        pending, reached, cost = {root: frozenset(axes)}, {}, 0
+        while pending and cost <= most:
             # Readers come first, so that it is known whether they are all replayed.
             value = max(pending, key=lambda x: x.producer.position if x.producer else -1)
             cut = reached[value] = pending.pop(value)
             node = value.producer
-            if node and cut and len(self.nodes) < most and self._replays(node, cut):
+            if node and cut and self._replays(node, cut):
                 self.nodes[node] = None
+                cost += _cost(node)
                 for x, inner in _windows(node, dict.fromkeys(cut, (0, 1))):
                     pending[x] = pending.get(x, frozenset()) | frozenset(inner)
+        if cost > most:
+            self.nodes, reached = {}, {root: frozenset()}
         self.leaves = [x for x in reached if x.producer not in self.nodes]
         """The values that are read as they are stored."""
-        self.stored = [x for x in self.leaves if _must_be_stored(x)]
+        self.stored = [x for x in self.leaves if cost > most or _must_be_stored(x)]
 
     def _replays(self, node: Node, axes: frozenset[int]) -> bool:
         (value, *others) = node.results
@@ -95,6 +102,13 @@ def _must_be_stored(leaf: Value) -> bool:
     if node is None or leaf.known.constant:
         return False
     return (node.elementwise and _is_compared(leaf)) or node.name == "transpose"
+
+
+def _cost(node: Node) -> int:
+    """Roughly its instructions. A view has none."""
+    if node.name in facts()["never_repeated"] and node.name not in ("div", "sqrt", "gather"):
+        return _TRANSCENDENTAL
+    return int(node.name not in (*_VIEWS, *_JOINS))
 
 
 def _key(start: Any) -> Any:
