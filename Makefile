@@ -31,7 +31,7 @@ SIZED = tan ceil isclose precision_compare ones_like
 benchmarks: $(VENV)/.installed
 	$(RUN) pip install -q -e ".[benchmarks]" torch
 	rm -f benchmarks/results.json
-	$(RUN) benchmarks.suite headline unseen kernels --record
+	$(RUN) benchmarks.suite headline unseen retired kernels --record
 	for name in throughput axes linalg products random latency overheads compare; do $(RUN) benchmarks.$$name --record || exit; done
 	for power in 10 24; do $(RUN) benchmarks.throughput $(SIZED) --power $$power --rounds 3 --record || exit; done
 ifneq ($(shell grep -sl avx512f /proc/cpuinfo),)

@@ -20,7 +20,7 @@ import jaxops
 from benchmarks.programs import Program
 from benchmarks.timing import Record, race, save
 
-GROUPS = ("headline", "unseen", "kernels")
+GROUPS = ("headline", "unseen", "retired", "kernels")
 # How far the results may part, in the L2 norm. Rounding errors grow through sums and solves.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-8}
 

@@ -20,6 +20,9 @@ from jaxops.jaxpr.walk import HIGH_LEVEL, expansion, opened
 from jaxops.kernels.fp.workarounds import computed_once, materialize
 from jaxops.tools.accelerate.lowering import lowered_as
 
+# Lineax's solve, and what `vmap` makes of it. Each is a JAX function with derivatives of its own.
+_LOWERED_BY_IMPL = ("linear_solve", "vprim")
+
 
 @dataclass(eq=False, repr=False)
 class Value:
@@ -188,4 +191,8 @@ def _inlined(eqn: Any) -> Any:
     """The jaxpr of a call that means no more than its equations, once derivatives are taken."""
     if eqn.effects:
         return None
+    if eqn.primitive.name in _LOWERED_BY_IMPL:
+        with eqn.ctx.manager:
+            trace = jax.make_jaxpr(functools.partial(eqn.primitive.impl, **eqn.params))
+            return trace(*(v.aval for v in eqn.invars))
     return expansion(eqn) if eqn.primitive.name == HIGH_LEVEL else nesting.plain_call(eqn)

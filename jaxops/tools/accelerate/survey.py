@@ -21,10 +21,10 @@ from jaxops.tools.accelerate.optimiser import Choice, Context, Optimiser, Option
 from jaxops.tools.accelerate.report import Change, Changes
 from jaxops.tools.accelerate.rules.kernels import work_of
 
-# These run code that is not a jaxpr, or one that is hidden. `linear_solve` is Lineax's.
+# These run code that is not a jaxpr, or one that is hidden.
 _OPAQUE = (
     *("pure_callback", "io_callback", "buffer_callback", "ffi_call", "call_exported", "call_tf"),
-    *("pallas_call", "linear_solve", "noinline"),
+    *("pallas_call", "noinline"),
 )
 
 

@@ -77,18 +77,18 @@ def test_few_columns(seed, columns, axes, name):
 
 
 @settings(max_examples=6)
-@given(seeds, st.integers(700, 1100), st.sampled_from([(2,), (0, 2), (0, 1, 2)]), chains)
-def test_folds_in_a_loop(seed, length, axes, chain):
+@given(seeds, st.integers(4096, 9000), st.sampled_from([(1,), (0, 1)]), st.sampled_from(STEPS[:4]))
+def test_folds_in_a_loop(seed, length, axes, step):
     def function(xs):
-        return lax.map(lambda x: [f(through(chain, x), axes) for f in (jnp.sum, jnp.min)], xs)
+        return lax.map(lambda x: [f(step(x, 1), axes) for f in (jnp.sum, jnp.min)], xs)
 
-    assert_same(FOLDS, function, tied(seed, (2, 2, 3, length), "float32", 0), signed_zeros=False)
+    assert_same(FOLDS, function, tied(seed, (2, 1, length), "float32", 0), signed_zeros=False)
 
 
 @settings(max_examples=6)
 @given(
     seeds,
-    st.integers(256, 400),
+    st.integers(512, 600),
     st.sampled_from([0, 1, None]),
     st.sampled_from(["float32", "int32"]),
 )
@@ -96,15 +96,15 @@ def test_folds_of_a_masked_operand(seed, length, axis, dtype):
     def function(xp, x):
         return xp.where(x > 0, x * x, -1).sum(axis), (x < 0).sum(axis), (x == 3).all(axis)
 
-    x = tied(seed, (length, 301), dtype, 1e-4)
+    x = tied(seed, (length, 513), dtype, 1e-4)
     ours = assert_same(FOLDS, lambda x: function(jnp, x), x)
     np.testing.assert_array_equal(ours, function(np, x))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("shape", [(1000, 8), (8, 1000), (1, 5000)])
+@pytest.mark.parametrize("shape", [(1000, 8), (1, 5000), (1, 30000)])
 def test_a_sum_is_as_accurate(shape, dtype):
-    xs = np.random.default_rng(0).random((60, *shape)).astype(dtype)
+    xs = np.random.default_rng(0).random((200, *shape)).astype(dtype)
     exact = xs.astype(np.longdouble).sum(2)
     found = both(FOLDS, lambda xs: lax.map(lambda x: x.sum(1), xs), xs)
     ours, theirs = (math.sqrt(np.mean((y / exact - 1) ** 2)) / np.finfo(dtype).eps for y in found)

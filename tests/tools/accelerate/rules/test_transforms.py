@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import lineax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -95,3 +96,25 @@ def test_the_boundaries_of_a_stencil(seed, side, mode, dtype):
     u = neighbours(np.pad(x, 1, mode))
     np.testing.assert_array_equal(replaced[1:-1, 1:-1], neighbours(u))
     np.testing.assert_array_equal(added, u + np.pad(neighbours(u), 1))
+
+
+@settings(max_examples=4)
+@given(seeds, wide, st.booleans())
+def test_matrices_of_one_entry(seed, dtype, unit):
+    def function(a, b):
+        solved = lax.linalg.triangular_solve(a, b, left_side=True, unit_diagonal=unit)
+        return lax.linalg.cholesky(a), solved
+
+    a, b = tied(seed, (300, 1, 1), dtype, 0.1), tied(seed + 1, (300, 1, 2), dtype, 0.1)
+    for ours, theirs in zip(*both("cholesky", function, a, b), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=2 * np.finfo(dtype).eps)
+
+
+def test_it_sees_into_a_lineax_solve():
+    def solve(a, b):
+        return lineax.linear_solve(lineax.MatrixLinearOperator(a), b).value
+
+    a, b = np.random.default_rng(0).random((2, 300, 3, 3), np.float32)
+    a, b = a + 3 * np.eye(3, dtype=np.float32), b[:, 0]
+    ours, _ = both("solve_triangular", jax.vmap(solve), a, b)
+    np.testing.assert_allclose(ours, np.linalg.solve(a, b[..., None])[..., 0], atol=1e-6)

@@ -1,0 +1,1 @@
+"""An earlier unseen set, whose profiles have since led to changes in `accelerate`."""
