@@ -29,12 +29,12 @@ def _judged(found: float | Ratios, limit: float, sign: int) -> tuple[str, str]:
 
 
 def _programs() -> Iterator[Row]:
-    programs = speeds("headline") | speeds("unseen") | speeds("kernels")
+    programs = speeds("headline") | speeds("unseen") | speeds("retired") | speeds("kernels")
     first = slowdowns("headline", times="first call ms")
     yield at_least("The headline suite, by geometric mean", 2, "x JAX", mean(speeds("headline")))
     yield at_least("The unseen programs, by geometric mean", 1.5, "x JAX", mean(speeds("unseen")))
     yield at_least("The kernels' suite, by geometric mean", 2.5, "x JAX", mean(speeds("kernels")))
-    yield at_least("Each program of the three", LEVEL, "x JAX", programs)
+    yield at_least("Each program of all four", LEVEL, "x JAX", programs)
     yield at_most("The headline's first calls, by geometric mean", 1.5, "x the time", mean(first))
     yield at_most("Each of those", 3, "x the time", first)
     yield at_most("The memory of each", 2, "x JAX's", slowdowns("headline", times="MB"))

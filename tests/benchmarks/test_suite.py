@@ -21,9 +21,9 @@ def test_an_accelerated_program_agrees_with_plain_jax(name):
 def test_the_headline_has_two_dozen_programs_with_names_of_their_own():
     headline = suite.programs("headline")
     assert len(headline) >= 24
-    unseen = suite.programs("unseen")
-    assert len(unseen) == 8
-    assert len({*headline, *unseen, *PROGRAMS}) == len(headline) + len(unseen) + len(PROGRAMS)
+    assert len(suite.programs("unseen")) == 8
+    names = [*headline, *suite.programs("unseen"), *suite.programs("retired"), *PROGRAMS]
+    assert len(set(names)) == len(names)
 
 
 def test_a_wrong_result_shows_beside_a_larger_one():

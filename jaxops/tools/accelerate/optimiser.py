@@ -39,14 +39,6 @@ class Options:
     def __call__(self, closed: Any, arguments: Sequence[Known], place: Place) -> Any:
         return Optimiser().optimised(closed, arguments, Context(self, place))
 
-    def for_compiler(self, closed: Any) -> dict[str, Any]:
-        """LLVM uses half of each AVX-512 register unless told. Other CPUs are not affected.
-
-        The width changes the rounding of `rsqrt`, and so it would change JAX's gamma draws.
-        """
-        draws = any(eqn.primitive.name == "random_gamma" for eqn in nesting.equations(closed))
-        return {} if draws or self.only is not None else {"xla_cpu_prefer_vector_width": 512}
-
     def considers(self, name: str) -> bool:
         return self.only is None or name in self.only
 

@@ -15,6 +15,7 @@ from jaxops.core.registry import NAMES, name_of
 from jaxops.jaxpr.deferred import deferred
 from jaxops.jaxpr.tracing import require_callable
 from jaxops.jaxpr.transformation import Transformation
+from jaxops.tools.accelerate import compiler
 from jaxops.tools.accelerate.derivatives import with_our_kernels
 from jaxops.tools.accelerate.optimiser import Options
 from jaxops.tools.accelerate.report import Changes
@@ -73,7 +74,8 @@ def accelerate(
     def rewritten(closed: Any, outermost: bool) -> Any:
         return deferred(with_our_kernels(closed, options), options, checked=not outermost)
 
-    transformation = Transformation(fn, rewritten, compiler_options=options.for_compiler)
+    for_compiler = compiler.options_for if only is None else None
+    transformation = Transformation(fn, rewritten, compiler_options=for_compiler)
 
     # `checkify` cannot see into a deferred call, and `grad` drops the copy that is made for it.
     visible = Transformation(fn, lambda closed, _: with_our_kernels(closed, options, values=True))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from jax import lax
 
 from jaxops.core import compat
+from jaxops.tools.accelerate import compiler
 from tests.tools.accelerate.rules.support import assert_same, both, seeds, tied
 
 wide = st.sampled_from(["float32", "float64"])
@@ -118,3 +119,12 @@ def test_it_sees_into_a_lineax_solve():
     a, b = a + 3 * np.eye(3, dtype=np.float32), b[:, 0]
     ours, _ = both("solve_triangular", jax.vmap(solve), a, b)
     np.testing.assert_allclose(ours, np.linalg.solve(a, b[..., None])[..., 0], atol=1e-6)
+
+
+def test_the_full_vector_width_is_asked_for_unless_it_changes_or_slows_an_op():
+    def asked(function, *args):
+        return bool(compiler.options_for(jax.make_jaxpr(jax.jit(function))(*args)))
+
+    assert asked(jnp.matmul, np.ones((500, 20)), np.ones((20, 4)))
+    assert not asked(jnp.matmul, np.ones((500, 20)), np.ones(20))
+    assert not asked(jax.random.beta, jax.random.key(0), 1.0, 2.0)
