@@ -75,16 +75,14 @@ def machines() -> str:
 def headline() -> str:
     ratios, unseen = speeds("headline"), speeds("unseen")
     first = slowdowns("headline", times="first call ms")
-    avx2 = "headline AVX2" in RESULTS and f" ({mean(speeds('headline AVX2')):.2f} with AVX2 alone)"
     return (
-        f"Under `accelerate`, {len(ratios)} ordinary programs run **{mean(ratios):.2f} times as "
-        f"fast as on plain {JAX}**, by geometric\nmean{avx2 or ''}. The median is "
-        f"{median(ratios.values()):.2f}, the best {max(ratios.values()):.1f} and the worst "
-        f"{min(ratios.values()):.2f}. We tuned on those.\n"
-        f"**{len(unseen)} more, written afterwards and timed once, gain {mean(unseen):.2f} "
-        f"times**, from {min(unseen.values()):.2f} to {max(unseen.values()):.1f}.\n"
-        f"A first call takes {mean(first):.2f} times as long on average, and "
-        f"{max(first.values()):.1f} times at worst."
+        f"Under `accelerate`, **{len(unseen)} ordinary programs that we never tuned on run "
+        f"{mean(unseen):.2f} times as fast as on plain {JAX}**,\nby geometric mean. Their median "
+        f"is {median(unseen.values()):.2f}, the best {max(unseen.values()):.1f} and the worst "
+        f"{min(unseen.values()):.2f}. The {len(ratios)} that we did tune on gain "
+        f"**{mean(ratios):.2f} times**,\nwith a median of {median(ratios.values()):.2f}, from "
+        f"{min(ratios.values()):.2f} to {max(ratios.values()):.1f}. Their first call takes "
+        f"{mean(first):.2f} times as long on average, and {max(first.values()):.1f} times at worst."
     )
 
 
