@@ -185,12 +185,19 @@ def _as_closed_call(rule: Callable[..., Any]) -> Callable[..., Any]:
     return adapted
 
 
-def _lower(platform: str, ctx: Any, *operands: Any, jaxpr: Any, rewriting: Rewriting) -> Any:
-    place = Place(platform, lowers_for_one_device(ctx.module_context.axis_context))
+def _lower(ctx: Any, *operands: Any, jaxpr: Any, rewriting: Rewriting) -> Any:
+    """JAX 0.12 cannot choose among uncached rules for several platforms, so this one does."""
+    single = lowers_for_one_device(ctx.module_context.axis_context)
     arguments = list(map(_known, operands, ctx.avals_in))
     arrays = [x for x in (*ctx.avals_in, *ctx.avals_out) if not dtypes.is_opaque(x.dtype)]
     with jax.enable_x64(jax.enable_x64.value or any(dtypes.is_wide(x.dtype) for x in arrays)):
-        return mlir.lower_fun(jaxpr_as_fun(rewriting(jaxpr, arguments, place)))(ctx, *operands)
+        forms = {
+            platform: jaxpr_as_fun(rewriting(jaxpr, arguments, Place(platform, single)))
+            for platform in ctx.platforms or ctx.module_context.platforms
+        }
+        first, *others = forms.values()
+        function = functools.partial(jax.lax.platform_dependent, **forms) if others else first
+        return mlir.lower_fun(function)(ctx, *operands)
 
 
 def _known(operand: Any, aval: Any) -> Known:
@@ -214,7 +221,5 @@ batching.fancy_primitive_batchers[_call_p] = _batch
 pe.custom_partial_eval_rules[_call_p] = _partial_eval
 for _rules in (pe.dce_rules, pe.partial_eval_jaxpr_custom_rules):
     _rules[_call_p] = _as_closed_call(_rules[closed_call_p])
-for _platform in (None, "cpu"):
-    _rule = functools.partial(_lower, _platform or "other")
-    mlir.register_lowering(_call_p, _rule, platform=_platform, cacheable=False)
+mlir.register_lowering(_call_p, _lower, cacheable=False)
 experimental.register(_call_p, _plain)

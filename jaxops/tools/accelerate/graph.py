@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Literal, Var
 
 from jaxops.core import compat, dtypes
@@ -148,6 +150,21 @@ class Graph:
         largest = max(sizes, default=0)
         for position, node in enumerate(self.nodes):
             node.position, node.largest = position, largest
+
+    def keep_unrounded(self, node: Node) -> None:
+        """Give a node a second result, in float32, for the ops that widen its bfloat16 one.
+
+        XLA skips that rounding after an op of its own, but not after a conversion of ours.
+        """
+        y, *others = node.results
+        casts = [each for each in y.readers if each.name == "convert_element_type"]
+        casts = [each for each in casts if each.results[0].dtype in (np.float32, np.float64)]
+        if casts and not others and y.dtype == jnp.bfloat16:
+            wide = Value(Var(y.atom.aval.update(dtype=np.dtype(np.float32))), y.known, node, casts)
+            node.results.append(wide)
+            y.readers = [each for each in y.readers if each not in casts]
+            for each in casts:
+                each.operands = [wide]
 
     def rebuilt(
         self, changed: dict[Node, tuple[Any, Sequence[Value]]], stored: Container[Value]

@@ -85,11 +85,12 @@ class Optimiser:
                 operands = node.operands if rewrite.operands is None else rewrite.operands
                 if rewrite.optimised:
                     rewrite = self._within(rewrite, node, operands, here)
-                node.replacement = functools.partial(_traced, choice.op, rewrite, node, here.place)
-                changed[node] = (
-                    lowered_as(node.eqn, node.replacement, [v.aval for v in node.eqn.outvars]),
-                    operands,
+                node.replacement = functools.partial(
+                    _traced, choice.op, rewrite, node, context.place
                 )
+                graph.keep_unrounded(node)
+                types = [y.atom.aval for y in node.results]
+                changed[node] = lowered_as(node.eqn, node.replacement, types), operands
             elif (entered := self._entered(node, here)) is not node.eqn:
                 changed[node] = entered, node.operands
         return graph.rebuilt(changed, stored)
@@ -152,13 +153,10 @@ def _obstacle(node: Node, options: Options, place: Place) -> str | None:
 
 
 def _traced(op: str, rewrite: Rewrite, node: Node, place: Place, *operands: Any) -> list[Any]:
-    """XLA computes a half type in float32, and may skip the rounding between two ops.
-
-    It treats our conversions as its own, so a rewrite rounds no more often than the op did.
-    """
+    """Like XLA, it computes a half type in float32."""
     if rewrite.widens:
         operands = tuple(x.astype(jnp.float32) if dtypes.is_half(x.dtype) else x for x in operands)
     with jax.named_scope(f"accelerated.{op}"), single_device(place.single_device):
-        results = without_dead_code(rewrite.kernel)(*operands)
-    pairs = zip(results, node.results, strict=True)
+        results = list(without_dead_code(rewrite.kernel)(*operands))
+    pairs = zip(results * (len(node.results) // len(results)), node.results, strict=True)
     return [y if y.dtype == like.dtype else y.astype(like.dtype) for y, like in pairs]

@@ -121,6 +121,8 @@ def _fuses(node: Node) -> bool:
 
 def _can_cut(node: Node, axes: frozenset[int]) -> bool:
     params = node.params
+    if node.name == "convert_element_type" and node.operands[0].dtype == jnp.bfloat16:
+        return False  # XLA may skip the rounding before it, but not across a slice
     if node.name == "gather":
         return axes.isdisjoint(params["dimension_numbers"].offset_dims)
     if node.name == "transpose":  # unless the innermost loop would no longer read neighbours

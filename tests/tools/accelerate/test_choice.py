@@ -184,3 +184,19 @@ def test_the_recorded_table_takes_the_large_wins_and_leaves_scalars():
     assert (
         kernels(accelerate(function), x) == reported(accelerate(function), x) == {"sort", "atan2"}
     )
+
+
+@pytest.mark.parametrize("installed_version", ["0.12.0", "0.12.3", "0.12.10.dev20270101", "0.8.3"])
+def test_a_patch_release_behaves_as_its_series(installed_version, monkeypatch):
+    monkeypatch.setattr(jax, "__version__", installed_version)
+    monkeypatch.setattr(measured, "version", measured.version.__wrapped__)
+    assert measured.version().split(".")[:2] == installed_version.split(".")[:2]
+    assert measured.is_current()
+
+
+def test_a_remainder_is_computed_once_for_all_its_readers(winning):
+    def function(x, y):
+        return jnp.fmod(x, 11.5)[:, None] + y
+
+    text = jax.jit(accelerate(function)).lower(data(4096), data(64)).compile().as_text()
+    assert text.count(" fusion(") == 2

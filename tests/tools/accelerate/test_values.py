@@ -213,3 +213,18 @@ def test_subnormals_tie_with_zero_as_in_jax(winning, dtype, ends):
     x = x.astype(jnp.dtype(dtype))
     assert "sort" in kernels(accelerate(function), x)
     assert_identical(accelerate(function)(x), jax.jit(function)(x))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("name", ["exp", "tan", "cbrt", "cumsum"])
+@pytest.mark.parametrize("chained", [False, True])
+def test_a_half_type_is_rounded_no_more_often_than_by_jit(winning, name, dtype, chained):
+    def function(xp, x):
+        op = getattr(xp, name)
+        return (op(x * 0.75) * x if chained else op(x)).astype("float32")
+
+    x, program = data(4096, jnp.dtype(dtype)), partial(function, jnp)
+    exact = function(np, x.astype(float))
+    assert name in kernels(accelerate(program), x)
+    ours, theirs = (abs(f(x) / exact - 1).max() for f in (accelerate(program), jax.jit(program)))
+    assert ours <= theirs + np.finfo(np.float32).eps

@@ -46,7 +46,8 @@ def _steps(root: Value) -> tuple[list[Node], list[Value]]:
     while pending:
         value = pending.pop()
         node = value.producer
-        if node and value.shape == root.shape and (node.elementwise or _is_product(node)):
+        whole = node and node.results == [value] and value.shape == root.shape
+        if node and whole and (node.elementwise or _is_product(node)):
             pending += node.operands if node.elementwise and node not in steps else []
             steps.add(node)
         else:

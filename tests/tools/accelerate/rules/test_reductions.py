@@ -111,6 +111,14 @@ def test_a_sum_is_as_accurate(shape, dtype):
     assert ours <= 1.05 * theirs
 
 
+def test_a_sum_of_bfloat16_products_is_as_accurate():
+    x = np.random.default_rng(0).random(2**14).astype(jnp.bfloat16)
+    exact = (x.astype(float) ** 2).reshape(-1, 4).sum(1)
+    found = both("reduce", lambda x: (x * x).reshape(-1, 4).sum(1, dtype="float32"), x)
+    ours, theirs = (abs(y / exact - 1).max() for y in found)
+    assert ours <= theirs + np.finfo(np.float32).eps
+
+
 def test_a_maximum_and_its_readers_see_one_rounding():
     """A fused multiply-add in `a * b - max` alone would overflow the exponential."""
     a, b = np.random.default_rng(0).uniform(1e5, 1e6, (2, 2000, 4)).astype(np.float32)
