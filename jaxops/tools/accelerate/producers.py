@@ -43,6 +43,8 @@ class Producers:
                 cost += _cost(node)
                 for x, inner in _windows(node, dict.fromkeys(cut, (0, 1))):
                     pending[x] = pending.get(x, frozenset()) | frozenset(inner)
+        computed = (x for x in reached if x.producer and x is not root)
+        self.has_bfloat16 = any(x.dtype == jnp.bfloat16 for x in computed)
         if cost > most:
             self.nodes, reached = {}, {root: frozenset()}
         self.leaves = [x for x in reached if x.producer not in self.nodes]
@@ -121,8 +123,6 @@ def _fuses(node: Node) -> bool:
 
 def _can_cut(node: Node, axes: frozenset[int]) -> bool:
     params = node.params
-    if node.name == "convert_element_type" and node.operands[0].dtype == jnp.bfloat16:
-        return False  # XLA may skip the rounding before it, but not across a slice
     if node.name == "gather":
         return axes.isdisjoint(params["dimension_numbers"].offset_dims)
     if node.name == "transpose":  # unless the innermost loop would no longer read neighbours

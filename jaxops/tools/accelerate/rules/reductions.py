@@ -83,7 +83,9 @@ def operand_of(node: Node, axes: Sequence[int], count: int) -> Producers:
     return Producers(node.operands[0], axes, _COPIES // count)
 
 
-def fused(reason: str, kernel: Callable[..., list[Array]], producers: Producers) -> Rewrite:
+def fused(reason: str, kernel: Callable[..., list[Array]], producers: Producers) -> Rewrite | None:
+    if producers.has_bfloat16 and producers.root.dtype.kind == "f":
+        return None  # XLA's library would skip the roundings before the operand is widened
     return Rewrite(reason, kernel, producers.leaves, widens=False, stored=producers.stored)
 
 

@@ -54,7 +54,8 @@ def test_short_axes(seed, shape, name, dtype, lengths, chain):
         return getattr(jnp, name)(through(chain, x), axes)
 
     x = tied(seed, shape, dtype, special=0 if name in ("max", "min") else 0.02)
-    assert_same("reduce", function, x, signed_zeros=name == "sum")
+    op = None if chain and dtype == "bfloat16" else "reduce"  # which may be left for its accuracy
+    assert_same(op, function, x, signed_zeros=name == "sum")
 
 
 @pytest.mark.parametrize("name", ["max", "min"])
@@ -114,7 +115,7 @@ def test_a_sum_is_as_accurate(shape, dtype):
 def test_a_sum_of_bfloat16_products_is_as_accurate():
     x = np.random.default_rng(0).random(2**14).astype(jnp.bfloat16)
     exact = (x.astype(float) ** 2).reshape(-1, 4).sum(1)
-    found = both("reduce", lambda x: (x * x).reshape(-1, 4).sum(1, dtype="float32"), x)
+    found = both(None, lambda x: (x * x).reshape(-1, 4).sum(1, dtype="float32"), x)
     ours, theirs = (abs(y / exact - 1).max() for y in found)
     assert ours <= theirs + np.finfo(np.float32).eps
 
