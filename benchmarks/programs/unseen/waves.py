@@ -86,6 +86,6 @@ def mel_cepstra() -> Program:
         power = jnp.abs(jnp.fft.rfft(frames, n=512)) ** 2
         cepstra = jax.scipy.fft.dct(jnp.log(power @ bank + 1e-6), norm="ortho")[:, :13]
         cepstra = (cepstra - cepstra.mean(axis=0)) / cepstra.std(axis=0)
-        return jnp.concatenate([cepstra, jnp.gradient(cepstra, axis=0)], axis=1)
+        return jnp.concatenate([cepstra, jnp.asarray(jnp.gradient(cepstra, axis=0))], axis=1)
 
     return jax.vmap(features, in_axes=(0, None)), clips, bank.astype(np.float32)

@@ -91,7 +91,7 @@ def by_reductions(conv: Convolution, x: Array, w: Array) -> Array:
     x, w = materialize((padded(conv, x), w))
     dilations = [axis.dilation for axis in conv.axes]
     lengths = {0: conv.inputs} | dict(enumerate(conv.taps[:-1], 3))
-    rows, run = [], 1
+    rows, run = list[int](), 1
     for axis in sorted(lengths, key=lambda axis: -lengths[axis]):
         if run * lengths[axis] <= IN_SEQUENCE:
             rows, run = sorted([*rows, axis]), run * lengths[axis]
