@@ -9,7 +9,6 @@ from jax.extend import linear_util
 from jax.extend.core import ClosedJaxpr, Jaxpr
 
 from jaxops.core import compat
-from jaxops.jaxpr.sources import JAX
 from jaxops.jaxpr.tracing import call_rewritten
 from jaxops.jaxpr.walk import CALLS, DEFERRED, HIGH_LEVEL, bodies, opened
 
@@ -52,14 +51,11 @@ def plain_call(eqn: Any) -> Any:
 
 
 def library_function(eqn: Any) -> str | None:
-    """The name of the high-level primitive or jitted helper of JAX's that an equation calls."""
-    if eqn.primitive.name == HIGH_LEVEL:
-        cls = type(eqn.params["_prim"])
-        return cls.__name__ if cls.__module__.startswith("jax.") else None
-    if eqn.primitive.name != "jit" or not eqn.params["name"].startswith("_"):
-        return None  # a public function may have the name of a primitive
-    file = opened(eqn.params["jaxpr"]).debug_info.func_filename or ""
-    return eqn.params["name"] if file.startswith(JAX) else None
+    """The name of the high-level primitive of JAX's that an equation calls."""
+    if eqn.primitive.name != HIGH_LEVEL:
+        return None
+    cls = type(eqn.params["_prim"])
+    return cls.__name__ if cls.__module__.startswith("jax.") else None
 
 
 def nested(eqn: Any) -> Sequence[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from jaxops.kernels.convolution.form import Convolution, padded
 from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.reductions.axes import in_pairs, unsigned_zeros
 
 BLOCK = 32
 """Each term in a fusion takes milliseconds to compile, so a longer sum is a loop over blocks."""
@@ -25,7 +26,7 @@ def by_shifts(conv: Convolution, x: Array, w: Array) -> Array:
     counts = np.array([conv.inputs, *conv.taps])
     block = _block(counts)
     if (block == counts).all():
-        return materialize(unsigned_zeros(pairwise_sum(_products(conv, x, w))))
+        return materialize(unsigned_zeros(in_pairs(lax.add, _products(conv, x, w))))
 
     # The last block along an axis steps back to fit, and leaves out the taps that it repeats.
     corners = _grid(-(-counts // block), block)
@@ -47,7 +48,7 @@ def by_shifts(conv: Convolution, x: Array, w: Array) -> Array:
         terms = _products(conv, inputs, materialize(weights))
         for i in np.flatnonzero(repeated.any(0)):
             terms[i] = jnp.where(skipped[i], 0, terms[i])
-        return y + pairwise_sum(terms).astype(y.dtype), None
+        return y + in_pairs(lax.add, terms).astype(y.dtype), None
 
     with jax.enable_x64(True):
         # Roundings pile up in a long running sum, and XLA's is split among many accumulators.
@@ -119,11 +120,6 @@ def by_reductions(conv: Convolution, x: Array, w: Array) -> Array:
     return unsigned_zeros(y.reshape(conv.outputs, conv.batch, *conv.lengths, conv.groups))
 
 
-def unsigned_zeros(y: Array) -> Array:
-    """XLA's convolution starts each sum from +0, so it never gives -0."""
-    return jnp.where(y == 0, 0, y)
-
-
 def _grid(counts: ArrayLike, steps: ArrayLike) -> np.ndarray:
     """The coordinates of a grid's points, one in each row."""
     return (np.array(list(np.ndindex(*np.asarray(counts)))) * steps).astype(np.uint32)
@@ -138,9 +134,3 @@ def window(x: Array, start: Sequence[Array], counts: Sequence[int], steps: Seque
 def _box(x: Array, start: Sequence[Array], spans: Iterable[int]) -> Array:
     zero = np.uint32(0)
     return lax.dynamic_slice(x, (zero, zero, *start, zero), (*x.shape[:2], *spans, x.shape[-1]))
-
-
-def pairwise_sum(terms: Sequence[Array]) -> Array:
-    """Their sum, with an error that grows as the logarithm of their number."""
-    half = len(terms) // 2
-    return pairwise_sum(terms[:half]) + pairwise_sum(terms[half:]) if half else terms[0]

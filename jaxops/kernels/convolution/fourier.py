@@ -13,6 +13,7 @@ from scipy.fft import next_fast_len
 
 from jaxops.kernels.convolution.direct import by_shifts, window
 from jaxops.kernels.convolution.form import Axis, Convolution, padded
+from jaxops.kernels.reductions.axes import unsigned_zeros
 
 # Each of log2(n) stages of three transforms adds a few roundings of float64, in the worst case.
 # That is below 2**-45 of the norms' product, and an output this large has 25 bits to spare.
@@ -86,7 +87,7 @@ def _repair(conv: Convolution, x: Array, w: Array, y: Array, rows: Array, counts
         with jax.enable_x64(True):
             products = inputs.astype(np.float64) * w[:, output, ..., group].astype(np.float64)
             total = products.sum().astype(y.dtype)
-        y = y.at[place].set(jnp.where(total == 0, 0, total))
+        y = y.at[place].set(unsigned_zeros(total))
         return y, rows.at[row, column].set(False), counts.at[row].add(-1)
 
     return lax.fori_loop(0, counts.sum(), lambda _, state: redo(state), (y, rows, counts))[0]

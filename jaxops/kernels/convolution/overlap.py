@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.kernels.convolution.direct import pairwise_sum, unsigned_zeros
 from jaxops.kernels.convolution.form import Convolution
 from jaxops.kernels.fp.workarounds import materialize
+from jaxops.kernels.reductions.axes import in_pairs, unsigned_zeros
 
 PASS_BYTES = 2**22
 """The products are several times the size of the result, so a large batch is taken in parts."""
@@ -62,5 +62,5 @@ def _overlap_add(conv: Convolution, patches: Array) -> Array:
             first = i * axis.spacing
             widths += [(i, count - 1 - i, 0), (-first, first + axis.spacing - axis.taps, 0)]
         tiles.append(lax.pad(patches, np.zeros((), patches.dtype), [*widths, (0, 0, 0)]))
-    y = unsigned_zeros(pairwise_sum(tiles))
+    y = unsigned_zeros(in_pairs(lax.add, tiles))
     return y.reshape(len(y), *np.multiply(y.shape[1:-1:2], y.shape[2:-1:2]), conv.outputs)

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxops.core.primitives import over_leading_axes
 from jaxops.kernels.linalg import elimination
 from jaxops.kernels.linalg.entries import Grid, is_many, is_small, transposed, unrolled
+from jaxops.kernels.reductions.axes import unsigned_zeros
 
 
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
@@ -36,7 +37,7 @@ def multiply_adds(a: Array, b: Array, dimension_numbers: Any) -> Array:
             yield lax.broadcast_in_dim(lax.index_in_dim(x, k, keepdims=False), shape, places)
 
     c = functools.reduce(lax.add, map(lax.mul, factors(a, 0), factors(b, 1)))
-    return jnp.where(c == 0, 0, c)  # a dot starts from +0
+    return unsigned_zeros(c)
 
 
 def _plain(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:

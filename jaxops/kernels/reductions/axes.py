@@ -68,6 +68,11 @@ def in_pairs(combine: Callable[[Array, Array], Array], terms: Sequence[Array]) -
     return combine(in_pairs(combine, terms[:half]), in_pairs(combine, terms[half:]))
 
 
+def unsigned_zeros(total: Array) -> Array:
+    """A sum that is written out, as XLA's own would be: that starts from +0, so is never -0."""
+    return jnp.where(total == 0, 0, total)
+
+
 def terms(x: Array, axes: Axes) -> list[Array]:
     """A slice for each index along the axes."""
     parts = [x]

@@ -20,6 +20,7 @@ from jaxops.kernels.reductions.axes import (
     in_pairs,
     reduced_size,
     terms,
+    unsigned_zeros,
     with_fast_path,
 )
 
@@ -62,8 +63,7 @@ def _sum_fast(x: Array, *where: Array, axes: Axes, average: bool) -> tuple[Array
     if reduced_size(x, axes) > SHORT:
         total = _sum_once(x, *where, axes=axes, average=average)
     else:
-        total = in_pairs(lax.add, terms(masked(x, *where), axes))
-        total = jnp.where(total == 0, 0, total)  # a sum starts from +0
+        total = unsigned_zeros(in_pairs(lax.add, terms(masked(x, *where), axes)))
         total = divide_exactly(total, count(x, axes, *where)) if average else total
     return total, jnp.isfinite(total)
 

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import computed_once, materialize
-from jaxops.kernels.reductions.axes import in_pairs
+from jaxops.kernels.reductions.axes import in_pairs, unsigned_zeros
 from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
 
 WIDEST = 32
@@ -51,7 +51,7 @@ def pool(node: Node) -> Rewrite | str:
             x = in_pairs(combine, [_every(x, axis, i, strides[axis], shape[axis]) for i in starts])
             if sizes[axis] > 1 and math.prod(sizes) > _IN_ONE_PASS:
                 x = materialize(x)
-        return [computed_once(jnp.where(x == 0, 0, x) if combine is lax.add else x)]
+        return [computed_once(unsigned_zeros(x) if combine is lax.add else x)]
 
     return Rewrite("shifted slices in place of a loop over each window", kernel)
 

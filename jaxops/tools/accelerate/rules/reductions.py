@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import computed_once
-from jaxops.kernels.reductions.axes import SHORT, in_pairs
+from jaxops.kernels.reductions.axes import SHORT, in_pairs, unsigned_zeros
 from jaxops.tools.accelerate.producers import Producers, Window
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
@@ -52,7 +52,7 @@ def over_short_axes(node: Node) -> Rewrite | None:
         terms = [_widened(term) for term in map(producers.parts(leaves), places(x, axes))]
         total = in_pairs(COMBINE[node.name], terms).squeeze(axes)
         if node.name == "reduce_sum" and total.dtype.kind == "f":
-            total = jnp.where(total == 0, 0, total)  # a sum starts from +0
+            total = unsigned_zeros(total)
         return [computed_once(total)]
 
     reason = f"{count} terms, fused with the ops before them"

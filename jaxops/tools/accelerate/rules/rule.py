@@ -33,7 +33,7 @@ class Rule(NamedTuple):
     op: str
     """Its name in reports and in `only`."""
     matches: tuple[str, ...]
-    """The primitives, or the jitted functions of JAX's, that it is shown."""
+    """The primitives, or the high-level ones by their class names, that it is shown."""
     propose: Proposal
 
 
