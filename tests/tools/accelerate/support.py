@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 import jaxops
+from jaxops.jaxpr.transformation import Transformation
 from jaxops.tools.accelerate import measured
 from jaxops.tools.accelerate.measured import Errors, Record, Tier
 
@@ -60,3 +61,35 @@ def assert_accelerates(function, *args, ops=frozenset({"tan"}), **options):
     fast = jaxops.accelerate(function, **options)
     assert kernels(fast, *args) == reported(fast, *args) == ops
     assert_close(fast(*args), jax.jit(function)(*args))
+
+
+ONE = np.ones((), np.float32)
+
+
+class Counted:
+    """A transformation that counts its traces and its rewrites, each of which is compiled."""
+
+    def __init__(self, function, **options):
+        self.traces = self.rewrites = 0
+
+        def traced(*args):
+            self.traces += 1
+            return function(*args)
+
+        def rewrite(closed, _):
+            self.rewrites += 1
+            return closed
+
+        self.transformation = Transformation(traced, rewrite, **options)
+
+    def __call__(self, *args):
+        return self.transformation(args, {})
+
+
+class Plain:
+    def __init__(self, scales):
+        self.scales = scales
+
+    @jaxops.accelerate
+    def method(self, x):
+        return x * self.scales[0]
