@@ -76,11 +76,3 @@ def _forget_programs(tests=itertools.count(1)):  # noqa: B008
 def x64():
     with jax.enable_x64(True):
         yield
-
-
-@pytest.fixture(scope="module")
-def hasty_compiles():
-    """For tools that compile each op to run it once."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)

@@ -13,8 +13,6 @@ import jaxops
 from jaxops.tools.diverge import matching
 from tests.support import ROOT
 
-pytestmark = pytest.mark.usefixtures("hasty_compiles")
-
 RNG = np.random.default_rng(0)
 WEIGHTS = np.float32(RNG.normal(size=(4, 32, 32)) / 6)
 X = np.float32(RNG.normal(size=(8, 32)) / 10)

@@ -17,8 +17,6 @@ RATES = 1e4 ** -(np.arange(16) / 16)
 ROUNDED_RATES = RATES.astype(BF16)
 POSITIONS = np.arange(2048, dtype=F32)[:, None]
 
-pytestmark = pytest.mark.usefixtures("hasty_compiles")
-
 
 def softmax(x):
     weights = jnp.exp(x)

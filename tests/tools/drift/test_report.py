@@ -12,8 +12,6 @@ import jaxops
 from jaxops.cli import app
 from tests.support import ROOT
 
-pytestmark = pytest.mark.usefixtures("hasty_compiles")
-
 
 def model(x):
     with jax.named_scope("norm"):

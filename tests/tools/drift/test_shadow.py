@@ -15,8 +15,6 @@ from tests import models
 BF16, F16 = jnp.bfloat16, jnp.float16
 X = np.array([0.3, 1.7, 2.9, 4.1], BF16)
 
-pytestmark = pytest.mark.usefixtures("hasty_compiles")
-
 
 def text(row):
     name, line = row.source.split(":")
