@@ -12,8 +12,8 @@ from jaxops.ops.verdicts.arrays import CompareStatus
 from jaxops.policy.listing import capabilities
 from jaxops.policy.routes import Engine, Route, UnsupportedError
 from jaxops.policy.targets import FallbackWarning, route, target
+from jaxops.tools.accelerate.api import accelerate
 from jaxops.tools.accelerate.report import Changes
-from jaxops.tools.accelerate.transform import accelerate
 from jaxops.tools.adapt.making import adapt
 from jaxops.tools.adapt.plan import Plan
 from jaxops.tools.compare.report import Comparison
@@ -23,7 +23,7 @@ from jaxops.tools.diverge.report import Divergence
 from jaxops.tools.diverge.run import diverge, record
 from jaxops.tools.drift.report import Drift
 from jaxops.tools.drift.run import drift
-from jaxops.tools.explain.judge import explain
+from jaxops.tools.explain.api import explain
 from jaxops.tools.explain.report import Explanation
 from jaxops.tools.golden.report import GoldenData
 from jaxops.tools.golden.run import golden

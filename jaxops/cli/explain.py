@@ -10,7 +10,7 @@ from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
 from jaxops.cli.functions import X64, Every, Function, users_code
 from jaxops.policy.routes import UnsupportedError
-from jaxops.tools.explain import judge
+from jaxops.tools.explain import api
 
 
 def explain(
@@ -46,7 +46,7 @@ def explain(
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        explained = judge.explain(functions.load(function, stack), soc or "ascend910b")
+        explained = api.explain(functions.load(function, stack), soc or "ascend910b")
         arguments = [functions.argument_type(text) for text in arg or ()]
         with users_code(f"{function} cannot be traced"):
             report = explained(*arguments)

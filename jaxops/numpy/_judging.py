@@ -12,12 +12,12 @@ import jax
 import numpy as np
 
 from jaxops.core.callers import user_stacklevel
+from jaxops.jaxpr.routes import launches
+from jaxops.jaxpr.routes.launches import Launch
 from jaxops.jaxpr.tracing import Application
-from jaxops.policy.routes import MAX_RANK, UnsupportedError
+from jaxops.policy.routes import MAX_RANK, Engine, UnsupportedError
 from jaxops.policy.tables import Table
 from jaxops.policy.targets import FORBIDDEN, FallbackWarning, Policy, active
-from jaxops.tools.explain import judge
-from jaxops.tools.explain.rows import Launch
 
 _NEEDS_VALUES = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
 # With these, a function whose shapes or checks depend on values can be traced.
@@ -94,15 +94,15 @@ def _judge(
                 call.arguments.update({key: _TRACEABLE[key] for key in taken})
                 function(*call.args, **call.kwargs)
 
-    report = judge.of(Application(launch, (), {}), [table])
+    found = launches.of(Application(launch, (), {}), [table])
     refusals = (
         f"{name}: {table.name} refuses its {row.op} in {row.dtype}: {row.reason}.{_remedy(row)}"
-        for row in report.refused
+        for row in found.on(Engine.REFUSED)
     )
     fallbacks = (
         f"{name}: its {row.op} in {row.dtype} falls back to the AI CPU on {table.name}."
         + _remedy(row)
-        for row in report.fallbacks
+        for row in found.on(Engine.AI_CPU)
     )
     return _Verdict(next(refusals, ""), next(fallbacks, ""))
 

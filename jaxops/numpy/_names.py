@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxops.core.registry import NAMES, OPS
 from jaxops.numpy._judging import judged
 from jaxops.numpy._ufuncs import Ufunc
-from jaxops.tools.accelerate.transform import accelerate
+from jaxops.tools.accelerate.api import accelerate
 
 # These launch nothing, and some consume an argument or touch a file, so they must not be traced.
 _ON_THE_HOST = {

@@ -15,7 +15,7 @@ import jaxops
 from jaxops import Engine
 from jaxops.cli import app
 from jaxops.core import dtypes
-from jaxops.tools.explain import advice
+from jaxops.jaxpr.routes import advice
 from tests import models
 
 STORED = Path(__file__).parents[1] / "stored" / "explanation-v1.json"

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import jaxops
 from jaxops import Engine, Explanation
 from jaxops.cli import app
-from jaxops.tools.explain.report import Launch
+from jaxops.jaxpr.routes.launches import Launch
 
 STORED = Path(__file__).parents[1] / "stored" / "explanation-v1.json"
 RELEASED = STORED.with_name(

@@ -12,8 +12,8 @@ from jax import lax
 
 import jaxops
 from jaxops.jaxpr import primitives, walk
+from jaxops.jaxpr.routes import verdicts
 from jaxops.policy import tables
-from jaxops.tools.explain import verdicts
 from tests import models
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -14,6 +14,7 @@ from jax.extend.core import jaxpr_as_fun
 from jaxops.jaxpr import modules
 from jaxops.jaxpr.execution import Endless, deep_recursion
 from jaxops.jaxpr.marks import marking
+from jaxops.jaxpr.routes import launches
 from jaxops.jaxpr.tracing import Application, Skeleton, require_callable, trace
 from jaxops.jaxpr.transformation import Transformation
 from jaxops.policy import tables
@@ -31,7 +32,6 @@ from jaxops.tools.adapt.router import Router
 from jaxops.tools.adapt.rows import Adaptation
 from jaxops.tools.adapt.sites import enclosing
 from jaxops.tools.drift.run import check_tolerance
-from jaxops.tools.explain import judge
 
 
 def adapt(
@@ -109,15 +109,17 @@ def _plan(application: Application, precision: Precision, tolerance: float | Non
     scales = {site: x for site, x in choices.scales.items() if site in scaled}
     choices = Choices(choices.wide, scales, precision.keeps_float64)
     adapted = function.rewritten(application.function, table, choices, call.inputs)
-    report = (
-        judge.of(Application(jaxpr_as_fun(closed), call.shapes(), {}), [table]) if table else None
+    found = (
+        launches.of(Application(jaxpr_as_fun(closed), call.shapes(), {}), [table])
+        if table
+        else None
     )
     return Plan(
         function=adapted,
         soc=table.name if table else None,
         changes=_changes(notes, calibration.reference.visited if calibration else ()),
-        remaining=[*report.refused, *report.fallbacks] if report else [],
-        unknown=report.unknown if report else [],
+        remaining=found.on(Engine.REFUSED, Engine.AI_CPU) if found else [],
+        unknown=found.on(Engine.UNKNOWN) if found else [],
         inputs=call.inputs,
         unchecked=unchecked,
         **_figures(calibration),

@@ -15,6 +15,7 @@ from jaxops.core.primitives import PLAIN
 from jaxops.jaxpr import marks
 from jaxops.jaxpr.eager import literal_value
 from jaxops.jaxpr.interpreter import Program, constants
+from jaxops.jaxpr.routes import verdicts
 from jaxops.jaxpr.walk import CALLS, Step, bodies
 from jaxops.policy.routes import Engine
 from jaxops.policy.tables import Table
@@ -23,7 +24,6 @@ from jaxops.tools.adapt.exact import casts, integers, ranks, sorting, unsigned, 
 from jaxops.tools.adapt.exact.rewrite import Rewrite, cast, is_integer
 from jaxops.tools.adapt.retyping import Retyping
 from jaxops.tools.drift.widening import is_rounded
-from jaxops.tools.explain import verdicts
 
 _FAMILIES = (ranks, casts, unsigned, wider, sorting, integers)
 _FLOAT32 = np.dtype(np.float32)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jaxops.tools.explain.report import Launch
+from jaxops.jaxpr.routes.launches import Launch
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import Engine
 from jaxops.reports.layout import listed
-from jaxops.tools.explain.rows import Launch, grouped
+from jaxops.tools.explain.rows import grouped
 
 ADAPT = "`jaxops.adapt(fn, soc)(*args)`"
 

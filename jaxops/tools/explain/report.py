@@ -8,14 +8,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from jaxops.core.registry import name_of
+from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy import tables
 from jaxops.policy.routes import Engine, UnsupportedError
 from jaxops.reports import stored
 from jaxops.reports.layout import Report, Reported, Shown
 from jaxops.tools.explain import printing, recommendation
-from jaxops.tools.explain.rows import ORDER, Launch
-
-__all__ = ["ORDER", "Explanation", "Launch"]
 
 FORMAT = 1
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from jaxops.core.registry import OPS
 from jaxops.jaxpr import primitives
+from jaxops.jaxpr.routes import requests
+from jaxops.jaxpr.routes.advice import advise
+from jaxops.jaxpr.routes.requests import Need, Request
 from jaxops.jaxpr.walk import Step
 from jaxops.policy import routes, tables
 from jaxops.policy.routes import MAX_RANK, Engine, Route
 from jaxops.policy.tables import Table
 from jaxops.reports.layout import listed
-from jaxops.tools.explain import requests
-from jaxops.tools.explain.advice import advise
-from jaxops.tools.explain.requests import Need, Request
-from jaxops.tools.explain.rows import ORDER
 
+ORDER = (Engine.REFUSED, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
 # An op that may run is better than one that does not, so an unknown one forestalls a refusal.
 _BEST_FIRST = (Engine.AI_CORE, Engine.AI_CPU, Engine.UNKNOWN, Engine.REFUSED)
 

@@ -1,32 +1,65 @@
-"""`explain`: what any JAX function would do on a chip."""
+"""Every launch that a function makes on a chip, with its engine and its place."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
 
-import jax
-import numpy as np
-
-from jaxops.core import dtypes
 from jaxops.jaxpr import modules
 from jaxops.jaxpr.execution import deep_recursion
+from jaxops.jaxpr.routes import requests, verdicts
+from jaxops.jaxpr.routes.requests import Request
+from jaxops.jaxpr.routes.verdicts import ORDER, Apart, Verdict
 from jaxops.jaxpr.sources import Source
-from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.jaxpr.tracing import Application
 from jaxops.jaxpr.walk import Step, Walk, bodies, opened
-from jaxops.policy import tables
 from jaxops.policy.routes import Engine
-from jaxops.policy.tables import Soc, Table
-from jaxops.policy.targets import active
-from jaxops.tools.explain import requests, verdicts
-from jaxops.tools.explain.report import Explanation
-from jaxops.tools.explain.requests import Request
-from jaxops.tools.explain.rows import ORDER, Launch
-from jaxops.tools.explain.verdicts import Apart, Verdict
+from jaxops.policy.tables import Table
+from jaxops.reports.stored import Strict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """What one chip does with one op, in one dtype, on one line of one module."""
+
+    op: str
+    """The jaxops op, `lax` primitive or `jax.random` function."""
+    cann_op: str | None
+    dtype: str
+    soc: str
+    engine: Engine
+    reason: str
+    source: str
+    elements: Annotated[int, Strict]
+    """The size of the largest operand or result, summed over every time that it runs."""
+    advice: str
+    module: str = ""
+    """The path of the module or `named_scope`, as in `block.2.wo`."""
+    code: str = ""
+    """The source line."""
+    backward: Annotated[bool, Strict] = False
+    """Whether it belongs to the backward pass of that line."""
+    undocumented: Annotated[bool, Strict] = False
+    """Whether CANN's code takes this route although its documentation leaves it out."""
+
+    def __post_init__(self) -> None:
+        if self.elements < 0:
+            raise ValueError(f"elements is {self.elements}, and cannot be negative")
+
+
+class Launches(NamedTuple):
+    """Each list is ordered by engine, the worst first, and then by size."""
+
+    judged: list[Launch]
+    random: list[Launch]
+    collectives: list[Launch]
+
+    def on(self, *engines: Engine) -> list[Launch]:
+        return [row for row in self.judged if row.engine in engines]
 
 
 class _Use(NamedTuple):
@@ -38,66 +71,14 @@ class _Use(NamedTuple):
     scopes: tuple[str, ...]
 
 
-def explain(
-    fn: Callable[..., Any], soc: Soc | Iterable[Soc] | None = None
-) -> Callable[..., Explanation]:
-    """Report where a chip would run the ops of any JAX function.
-
-    Nothing is computed, so a `jax.ShapeDtypeStruct` may stand for any array.
-
-    Args:
-        fn: Any function that JAX can trace.
-        soc: A chip's name or the path of a TOML table, or several. The active target, if left out.
-
-    Returns:
-        A function that takes the arguments of `fn` and returns an `Explanation`.
-
-    >>> report = jaxops.explain(jnp.sort, soc="ascend910b")(jnp.arange(8))
-    >>> [(row.op, row.dtype, row.advice) for row in report.fallbacks]
-    [('sort', 'int32', 'cast to float32, which can lose values above 2^24')]
-    """
-    require_callable("explain", fn)
-    chips = _chips(soc)
-
-    def explained(*args: Any, **kwargs: Any) -> Explanation:
-        application = Application(fn, args, kwargs)
-        _refuse_narrowing(application)
-        return of(application, chips)
-
-    return explained
-
-
-def of(application: Application, chips: Sequence[Table]) -> Explanation:
+def of(application: Application, chips: Sequence[Table]) -> Launches:
     with deep_recursion():
         uses = _count(Walk(application.function, application.trace()))
-    rows, random, collectives = (
+    parts = (
         _ranked(row for table in chips for row in _rows(table, uses, apart))
         for apart in (None, Apart.RANDOM, Apart.COLLECTIVE)
     )
-    return Explanation(tuple(table.name for table in chips), rows, random, collectives)
-
-
-def _chips(soc: Soc | Iterable[Soc] | None) -> list[Table]:
-    if soc is None and (policy := active()):
-        return [policy.table]
-    if not soc:
-        raise ValueError("explain: no chip is named. Name one, as in soc='ascend910b'.")
-    several = isinstance(soc, Iterable) and not isinstance(soc, str | os.PathLike)
-    socs: Any = soc if several else [soc]
-    chips = list(dict.fromkeys(map(tables.load, socs)))
-    if len({table.name for table in chips}) < len(chips):
-        raise ValueError("explain: two of the tables have one name. Give each its own `name`.")
-    return chips
-
-
-def _refuse_narrowing(application: Application) -> None:
-    for index, x in enumerate(application.arrays):
-        if not jax.enable_x64.value and isinstance(x.dtype, np.dtype) and dtypes.is_wide(x.dtype):
-            raise ValueError(
-                f"explain: {application.name(index)} is {x.dtype} and x64 is off, so JAX would "
-                f"narrow it and hide its fallbacks. Call inside `with jax.enable_x64(True):`, or "
-                f"cast it to {jax.dtypes.canonicalize_dtype(x.dtype)}."
-            )
+    return Launches(*parts)
 
 
 def _count(walk: Walk) -> Counter[_Use]:

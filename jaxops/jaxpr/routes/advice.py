@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 
 from jaxops.core import dtypes
+from jaxops.jaxpr.routes.requests import Need, Request
 from jaxops.policy import routes
 from jaxops.policy.routes import RUNS, Engine
 from jaxops.policy.tables import Table
-from jaxops.tools.explain.requests import Need, Request
 
 _CORE = (Engine.AI_CORE,)
 

@@ -1,0 +1,1 @@
+"""Where a chip would run the steps of a jaxpr."""

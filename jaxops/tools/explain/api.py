@@ -1,0 +1,68 @@
+"""`explain`: what any JAX function would do on a chip."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxops.core import dtypes
+from jaxops.jaxpr.routes import launches
+from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.policy import tables
+from jaxops.policy.tables import Soc, Table
+from jaxops.policy.targets import active
+from jaxops.tools.explain.report import Explanation
+
+
+def explain(
+    fn: Callable[..., Any], soc: Soc | Iterable[Soc] | None = None
+) -> Callable[..., Explanation]:
+    """Report where a chip would run the ops of any JAX function.
+
+    Nothing is computed, so a `jax.ShapeDtypeStruct` may stand for any array.
+
+    Args:
+        fn: Any function that JAX can trace.
+        soc: A chip's name or the path of a TOML table, or several. The active target, if left out.
+
+    Returns:
+        A function that takes the arguments of `fn` and returns an `Explanation`.
+
+    >>> report = jaxops.explain(jnp.sort, soc="ascend910b")(jnp.arange(8))
+    >>> [(row.op, row.dtype, row.advice) for row in report.fallbacks]
+    [('sort', 'int32', 'cast to float32, which can lose values above 2^24')]
+    """
+    require_callable("explain", fn)
+    chips = _chips(soc)
+
+    def explained(*args: Any, **kwargs: Any) -> Explanation:
+        application = Application(fn, args, kwargs)
+        _refuse_narrowing(application)
+        return Explanation(tuple(table.name for table in chips), *launches.of(application, chips))
+
+    return explained
+
+
+def _chips(soc: Soc | Iterable[Soc] | None) -> list[Table]:
+    if soc is None and (policy := active()):
+        return [policy.table]
+    if not soc:
+        raise ValueError("explain: no chip is named. Name one, as in soc='ascend910b'.")
+    several = isinstance(soc, Iterable) and not isinstance(soc, str | os.PathLike)
+    socs: Any = soc if several else [soc]
+    chips = list(dict.fromkeys(map(tables.load, socs)))
+    if len({table.name for table in chips}) < len(chips):
+        raise ValueError("explain: two of the tables have one name. Give each its own `name`.")
+    return chips
+
+
+def _refuse_narrowing(application: Application) -> None:
+    for index, x in enumerate(application.arrays):
+        if not jax.enable_x64.value and isinstance(x.dtype, np.dtype) and dtypes.is_wide(x.dtype):
+            raise ValueError(
+                f"explain: {application.name(index)} is {x.dtype} and x64 is off, so JAX would "
+                f"narrow it and hide its fallbacks. Call inside `with jax.enable_x64(True):`, or "
+                f"cast it to {jax.dtypes.canonicalize_dtype(x.dtype)}."
+            )
