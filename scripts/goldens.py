@@ -16,7 +16,7 @@ from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import arguments
 from jaxops.opinfo.info import OpInfo
 from jaxops.opinfo.samples import ordinary_operands
-from jaxops.tools.compare.dtypes import is_inexact
+from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.golden.calls import parameters
 
 SHAPE = (4, 259)

@@ -10,6 +10,7 @@ import typer
 from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
 from jaxops.cli.functions import X64, Every, Function, Inputs, Tolerance, users_code
+from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.adapt import making
 
 
@@ -45,7 +46,7 @@ def adapt(
     The exit status is 0 if all is mended and checked, 1 if not, and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
-        if output and output.exists() and not force:
+        if output and output.is_file() and not force:
             raise ValueError(f"{output} exists: add --force to overwrite it")
         if output and (output.is_dir() or not output.parent.is_dir()):
             raise ValueError(f"{output}: give a file in a folder that exists")
@@ -56,7 +57,8 @@ def adapt(
         with users_code(f"{function} cannot be adapted"):
             plan = adapted(*arguments)
         if output:
-            plan.save(output)
+            with blamed_on(output):
+                plan.save(output)
     if as_json:
         echo(plan.to_json())
     else:

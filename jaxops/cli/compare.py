@@ -20,10 +20,12 @@ from jaxops.cli.common import (
     stdout,
 )
 from jaxops.cli.functions import Every
+from jaxops.reports.files import replacing
+from jaxops.tensorfiles.dtypes import dtype_of
+from jaxops.tensorfiles.formats import Hints
+from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.compare import files
 from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.compare.dtypes import dtype_of
-from jaxops.tools.compare.formats import Hints, blamed_on
 from jaxops.tools.golden.judging import compare_outputs
 from jaxops.tools.golden.manifest import golden_folder
 
@@ -121,8 +123,8 @@ def compare(
     else:
         stdout.print(report.table() if every else report, soft_wrap=True)
     if plot:
-        with bad_input_exits(), blamed_on(plot):
-            report.plot().savefig(plot)
+        with bad_input_exits(), blamed_on(plot), replacing(plot) as file:
+            report.plot().savefig(file, format=plot.suffix[1:] or None)
     raise typer.Exit(0 if report.passed else 1)
 
 

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
-from zipfile import ZipFile
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ import typer
 
 from jaxops.core import dtypes
 from jaxops.policy import names
-from jaxops.tools.compare import formats
+from jaxops.tensorfiles import formats
 
 Function = Annotated[
     str, typer.Argument(metavar="FILE.py:FUNCTION", help="Or package.module:function.")
@@ -56,7 +55,7 @@ def argument_type(text: str) -> jax.ShapeDtypeStruct:
 def array_in(file: str) -> np.ndarray:
     # NumPy saves bfloat16 without its name.
     tensor = formats.tensors(Path(file), formats.Hints(jnp.dtype("bfloat16")))[""]
-    return np.array(tensor.mapped(ZipFile), tensor.dtype.newbyteorder("="))
+    return np.array(tensor.mapped(), tensor.dtype.newbyteorder("="))
 
 
 def argument(text: str) -> Any:

@@ -12,8 +12,8 @@ import typer
 from jaxops.cli import functions
 from jaxops.cli.common import bad_input_exits, echo, parse_layouts, parse_shape, stderr, stdout
 from jaxops.cli.functions import X64, users_code
+from jaxops.tensorfiles.dtypes import spelt_out
 from jaxops.tools.compare.criteria import Standard
-from jaxops.tools.compare.dtypes import spelt_out
 from jaxops.tools.golden import run
 
 

@@ -26,7 +26,7 @@ from jaxops.policy.listing import OpName
 from jaxops.policy.routes import MAX_RANK, RUNS, Engine
 from jaxops.policy.tables import Soc
 from jaxops.policy.targets import active, op_key, route
-from jaxops.tools.compare.dtypes import spelt_out
+from jaxops.tensorfiles.dtypes import spelt_out
 
 __all__ = ["arrays", "dtypes", "elements", "operands"]
 

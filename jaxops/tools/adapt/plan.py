@@ -1,10 +1,8 @@
 """What `adapt` returns, and its stored form."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
-from pathlib import Path
 from typing import Any, Self
 
 import jax
@@ -19,8 +17,6 @@ from jaxops.tools.adapt import function, printing, scales
 from jaxops.tools.adapt.precision import Choices
 from jaxops.tools.adapt.rows import Outcome
 from jaxops.tools.adapt.sites import Site
-
-FORMAT = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +37,7 @@ class _Stored(Outcome):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Plan(Outcome, Reported):
+class Plan(Outcome, stored.Stored):
     """A function as `adapt` has rewritten it, with what was changed and what it was checked by.
 
     Attributes:
@@ -67,6 +63,8 @@ class Plan(Outcome, Reported):
     """
 
     __module__ = "jaxops"
+    _TOOL = "adapt"
+    _FORMAT = 1
 
     function: Callable[..., Any] = field(compare=False)
     _choices: Choices
@@ -91,27 +89,23 @@ class Plan(Outcome, Reported):
     def _report(self) -> Report:
         return printing.report(self)
 
-    def to_json(self) -> str:
-        """The plan as JSON text, without the function."""
+    def _document(self) -> stored.Document:
+        """It holds no function, no weights and no calibration data."""
         document = _Stored(
             **{each.name: getattr(self, each.name) for each in fields(Outcome)},
             keeps_float64=self._choices.keeps_float64,
             wide=sorted(self._choices.wide),
             scales=[_Scale(site=site, exponents=x) for site, x in self._choices.scales.items()],
         )
-        return json.dumps(stored.plain({"format": FORMAT, **asdict(document)}), allow_nan=False)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the plan as JSON. It holds no weights and no calibration data."""
-        Path(path).write_text(self.to_json() + "\n", encoding="utf-8")
+        return asdict(document)
 
     @classmethod
-    def load(
+    def load(  # type: ignore[override]
         cls, path: str | os.PathLike[str], fn: Callable[..., Any], soc: Soc | None = None
     ) -> Self:
         """A saved plan, applied to `fn` again. `soc` is needed only for a table of your own."""
         require_callable("Plan.load", fn)
-        found = stored.load(_Stored, path, FORMAT, "adapt")
+        found = cls._read(_Stored, path)
         soc = found.soc if soc is None else soc
         table = None if soc is None else tables.load(soc)
         if table and table.name != found.soc:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core import dtypes
-from jaxops.tools.compare.dtypes import dtype_of, is_inexact
+from jaxops.tensorfiles.dtypes import dtype_of, is_inexact
 
 Standard = Literal["bitwise", "cann-relative", "cann-mixed"]
 

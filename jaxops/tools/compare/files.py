@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxops.tools.compare import formats
+from jaxops.tensorfiles import formats
+from jaxops.tensorfiles.folders import Listing
+from jaxops.tensorfiles.formats import SUFFIXES, Hints
+from jaxops.tensorfiles.tensor import Tensor, blamed_on
 from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.folders import Listing
-from jaxops.tools.compare.formats import SUFFIXES, Hints, Tensor, blamed_on
 from jaxops.tools.compare.layouts import Layouts
 from jaxops.tools.compare.pairs import Pair, Reader, by_name, judge, storages
 from jaxops.tools.compare.report import Comparison

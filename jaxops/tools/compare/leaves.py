@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from jaxops.core import dtypes
+from jaxops.reports.stored import Decoded, number
 from jaxops.reports.tables import Grid, Tabular
+from jaxops.tensorfiles.dtypes import name_of, native
 from jaxops.tools.compare.criteria import Rule
-from jaxops.tools.compare.dtypes import name_of, native
 from jaxops.tools.compare.logits import agreement
 from jaxops.tools.compare.misses import locate
 from jaxops.tools.compare.tally import Progress, Tally, scaled
 
-Value = bool | int | float | complex
+Value = Annotated[bool | int | float | complex, Decoded(number)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.reports.layout import listed
+from jaxops.tensorfiles.dtypes import is_inexact, native
 from jaxops.tools.compare import blocks, metrics
 from jaxops.tools.compare.criteria import Rule
-from jaxops.tools.compare.dtypes import is_inexact, native
 from jaxops.tools.compare.tally import Progress, Tally, operands
 from jaxops.tools.compare.workers import from_each_process, in_workers
 

@@ -36,11 +36,6 @@ def partners(
     return found
 
 
-def natural(name: str) -> list[str | int]:
-    """A key that sorts `layer2` before `layer10`."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,30})", name))]
-
-
 def _nfc(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from jaxops.core.layouts import Layout, Shape
 from jaxops.reports.layout import listed
+from jaxops.tensorfiles.dtypes import native
 from jaxops.tools.compare.blocks import spans_processes
 from jaxops.tools.compare.criteria import Criteria, Rule
-from jaxops.tools.compare.dtypes import native
 from jaxops.tools.compare.layouts import Blocked, Choice, Layouts
 from jaxops.tools.compare.leaves import Leaf, Sample, measured, unpaired
 from jaxops.tools.compare.names import Rename, partners

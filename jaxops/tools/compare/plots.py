@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxops.reports.plots import label
-from jaxops.tools.compare.dtypes import is_inexact
+from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.compare.leaves import Leaf, Sample
 from jaxops.tools.compare.tally import errors_of
 

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from jaxops.reports.layout import Report, Reported, Shown
-from jaxops.reports.stored import plain
+from jaxops.reports.stored import Document, Stored
 from jaxops.tools.compare.leaves import Leaf, Sample
 from jaxops.tools.compare.summary import largest, layout
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
 _OVERALL = ("passed", "mismatches", "max_abs_error", "max_rel_error", "max_ulp")
 
 
+@dataclass(frozen=True)
+class _Saved:
+    leaves: dict[str, Leaf]
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Reported):
+class Comparison(Stored):
     """What `compare` returns. It is true if it passed, and prints as a table.
 
     The errors are the largest of any leaf, over the pairs in which both values are finite.
@@ -45,6 +48,8 @@ class Comparison(Reported):
     """
 
     __module__ = "jaxops"
+    _TOOL = "compare"
+    _FORMAT = 1
 
     leaves: Mapping[str, Leaf]
     _samples: Mapping[str, Sample] = field(default_factory=dict)
@@ -99,24 +104,17 @@ class Comparison(Reported):
 
     def to_dict(self) -> dict[str, Any]:
         """The stored form. JSON lacks them, so NaN and the infinities are strings."""
+        return self._versioned()
+
+    def _document(self) -> Document:
         leaves = {path: asdict(leaf) for path, leaf in self.leaves.items()}
         overall = {name: getattr(self, name) for name in _OVERALL}
-        return plain({"format": FORMAT, **overall, "skipped": dict(self.skipped), "leaves": leaves})
-
-    def to_json(self) -> str:
-        """The stored form, as JSON text."""
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as JSON."""
-        Path(path).write_text(self.to_json() + "\n")
+        return {**overall, "skipped": dict(self.skipped), "leaves": leaves}
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Comparison:
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` or `jaxops compare --json` wrote."""
-        from jaxops.tools.compare.stored import read_report  # Pydantic is slow to import
-
-        saved = read_report(Path(path), FORMAT)
+        saved = cls._read(_Saved, path)
         return cls(saved.leaves, skipped=saved.skipped)
 
     def table(self) -> Reported:

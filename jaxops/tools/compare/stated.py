@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from jaxops.core.layouts import Layout
+from jaxops.tensorfiles.folders import Listing
+from jaxops.tensorfiles.formats import Hints
+from jaxops.tensorfiles.tensor import Tensor, blamed_on
 from jaxops.tools.compare.criteria import Criteria
 from jaxops.tools.compare.files import compare_files
-from jaxops.tools.compare.folders import Listing
-from jaxops.tools.compare.formats import Hints, Tensor, blamed_on
 from jaxops.tools.compare.layouts import Blocked
 from jaxops.tools.compare.pairs import Pair
 from jaxops.tools.compare.report import Comparison

@@ -11,8 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.tools.compare import pytorch
-from jaxops.tools.compare.arrays import as_array, leaves_in_order
+from jaxops.tensorfiles import pytorch
+from jaxops.tensorfiles.arrays import as_array, leaves_in_order
 from jaxops.tools.compare.criteria import Criteria, Standard
 from jaxops.tools.compare.layouts import Layouts
 from jaxops.tools.compare.names import Rename

@@ -6,14 +6,13 @@ import json
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxops.reports import stored
+from jaxops.reports.files import replacing
 from jaxops.reports.layout import Cell, Report, Reported, Tone, counted
-from jaxops.tools.compare.formats import SAFETENSORS_DTYPES
+from jaxops.tensorfiles import safetensors
 
 FORMAT = 1
 SHOWN = 20
@@ -73,26 +72,23 @@ class Recording(Reported):
         pairs = enumerate(zip(self.layers, self.arrays, strict=True))
         tensors = {_key(i, layer): np.asarray(x, order="C") for i, (layer, x) in pairs}
         try:
-            Path(path).write_bytes(save(tensors, {"jaxops": header}))
+            with replacing(path) as file:
+                file.write(save(tensors, {"jaxops": header}))
         except SafetensorError as error:
             raise ValueError(f"{path}: safetensors cannot hold this recording: {error}") from None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Recording:
         """The recording that `save` wrote."""
-        from safetensors import SafetensorError, deserialize, safe_open
-
-        content = Path(path).read_bytes()
         try:
-            with safe_open(path, "numpy") as file:
-                if "jaxops" not in (metadata := file.metadata() or {}):
-                    raise ValueError("it has tensors, but `record` did not write them")
+            tensors, metadata = safetensors.read(Path(path))
+            if "jaxops" not in metadata:
+                raise ValueError("it has tensors, but `record` did not write them")
             header = stored.parse(_Header, metadata["jaxops"], FORMAT)
-            tensors = dict(deserialize(content))  # its reader for NumPy lacks float8
-            arrays = [_array(tensors[_key(*pair)]) for pair in enumerate(header.layers)]
+            arrays = [np.array(tensors[_key(*pair)].mapped()) for pair in enumerate(header.layers)]
             if any(not 0 <= p < i for i, x in enumerate(header.layers) for p in x.parents):
                 raise ValueError("a layer's parent does not come before it")
-        except (ValueError, KeyError, SafetensorError) as error:
+        except (ValueError, KeyError) as error:
             raise ValueError(f"{path}: cannot be read as a recording: {error}") from None
         return cls(header.layers, arrays, header.notes)
 
@@ -108,11 +104,6 @@ class Recording(Reported):
         header = ["name", "op", "type", "source"]
         tone = Tone.UNSURE if self.notes else Tone.GOOD
         return Report(verdict, tone, (), header, rows[:SHOWN], [*more, *self.notes])
-
-
-def _array(tensor: dict[str, Any]) -> np.ndarray:
-    dtype = jnp.dtype(SAFETENSORS_DTYPES[tensor["dtype"]])
-    return np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
 
 
 def _key(index: int, layer: Layer) -> str:

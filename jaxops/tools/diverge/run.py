@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.tools.compare.pytorch import is_tensor, to_numpy
+from jaxops.tensorfiles.pytorch import is_tensor, to_numpy
 from jaxops.tools.diverge import jax_layers, rows
 from jaxops.tools.diverge.judging import Judgement
 from jaxops.tools.diverge.port import Port

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from jaxops.jaxpr.tracing import is_array
-from jaxops.tools.compare.pytorch import to_numpy
+from jaxops.tensorfiles.pytorch import to_numpy
 from jaxops.tools.diverge.recording import Layer, Recording
 
 

@@ -1,12 +1,9 @@
 """The report of `drift`, and its stored form."""
 
-import json
 import math
-import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,13 +23,12 @@ from jaxops.reports.layout import (
 from jaxops.tools.drift.by_module import Modules, by_module
 from jaxops.tools.drift.rows import Drifted, Fault, Unjudged
 
-FORMAT = 1
 SHOWN = 8
 _HEADER = ["step", "op", "dtype", "module", "source", "error", "rounding", "amplified", "cause"]
 
 
 @dataclass(frozen=True, repr=False)
-class Drift(Reported):
+class Drift(stored.Stored):
     """What rounding does to a function's result. `drift` makes this report.
 
     An error is relative to the largest magnitude in the float64 shadow.
@@ -53,6 +49,8 @@ class Drift(Reported):
     """
 
     __module__ = "jaxops"
+    _TOOL = "drift"
+    _FORMAT = 1
 
     rows: list[Drifted]
     first: Fault | None
@@ -70,19 +68,6 @@ class Drift(Reported):
         """Every finding and every row."""
         rows = [_cells(i, row) for i, row in enumerate(self.rows)]
         return Shown(replace(self._report(most=None), header=_HEADER, rows=rows))
-
-    def to_json(self) -> str:
-        """The report as JSON text. NaN and the infinities are strings."""
-        return json.dumps(stored.plain({"format": FORMAT, **asdict(self)}), allow_nan=False)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as JSON."""
-        Path(path).write_text(self.to_json() + "\n", encoding="utf-8")
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The report that `save` or `jaxops drift --json` wrote."""
-        return stored.load(cls, path, FORMAT, "drift")
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the error along the program, on Matplotlib axes, which it returns."""

@@ -1,11 +1,8 @@
 """The report of `explain`, and its stored form."""
 
-import json
 import numbers
-import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from jaxops.core.registry import name_of
 from jaxops.jaxpr.routes.launches import Launch
@@ -15,11 +12,9 @@ from jaxops.reports import stored
 from jaxops.reports.layout import Report, Reported, Shown
 from jaxops.tools.explain import printing, recommendation
 
-FORMAT = 1
-
 
 @dataclass(frozen=True, repr=False)
-class Explanation(Reported):
+class Explanation(stored.Stored):
     """What a function would do on one chip or several. `explain` makes this report.
 
     Attributes:
@@ -40,6 +35,8 @@ class Explanation(Reported):
     """
 
     __module__ = "jaxops"
+    _TOOL = "explain"
+    _FORMAT = 1
 
     socs: tuple[str, ...]
     rows: list[Launch]
@@ -101,18 +98,8 @@ class Explanation(Reported):
         if left:
             raise UnsupportedError(printing.failure(self, left))
 
-    def to_json(self) -> str:
-        """The report as JSON text."""
-        return json.dumps({"format": FORMAT, "limit": printing.LIMIT, **asdict(self)}, indent=2)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as JSON."""
-        Path(path).write_text(self.to_json() + "\n", encoding="utf-8")
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Explanation":
-        """The report that `save` or `jaxops explain --json` wrote."""
-        return stored.load(cls, path, FORMAT, "explain")
+    def _document(self) -> stored.Document:
+        return {"limit": printing.LIMIT, **asdict(self)}
 
     def table(self) -> Reported:
         """Every row, where the report itself prints only the first findings."""

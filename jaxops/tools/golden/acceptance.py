@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxops.opinfo.errors import widest
 from jaxops.opinfo.info import OpInfo
+from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.compare.criteria import Criteria, default_tolerance
-from jaxops.tools.compare.dtypes import is_inexact
 from jaxops.tools.golden.judging import overridden
 
 _CANN_DTYPES = ("float16", "bfloat16", "float32", "complex64")

@@ -14,7 +14,7 @@ import numpy as np
 from jaxops.jaxpr.tracing import is_array, partition
 from jaxops.opinfo.info import OpInfo
 from jaxops.reports.stored import plain
-from jaxops.tools.compare.dtypes import is_inexact
+from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.golden import values
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)

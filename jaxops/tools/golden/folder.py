@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxops.reports.files import replacing
 from jaxops.tools.golden.manifest import MANIFEST, Manifest, golden_folder, inside, read
 
 
@@ -26,7 +27,8 @@ class Draft:
         data = array.tobytes()
         with _writing_to(self._folder):
             (self._waiting / file).parent.mkdir(parents=True, exist_ok=True)
-            (self._waiting / file).write_bytes(data)
+            with replacing(self._waiting / file) as stream:
+                stream.write(data)
         digest = hashlib.sha256(data).hexdigest()
         return {"file": file, "dtype": array.dtype, "shape": array.shape, "sha256": digest}
 
@@ -34,7 +36,8 @@ class Draft:
         """The manifest comes last, so that it never describes a folder that is half made."""
         document = manifest.model_dump(mode="json", exclude_none=True)
         text = json.dumps(document, indent=2, allow_nan=False) + "\n"
-        (self._waiting / MANIFEST).write_text(text, encoding="utf-8", newline="\n")
+        with _writing_to(self._folder), replacing(self._waiting / MANIFEST) as stream:
+            stream.write(text.encode())
         self._remove_earlier()
         for file in (*(entry.file for entry in manifest.files()), MANIFEST):
             (self._folder / file).parent.mkdir(parents=True, exist_ok=True)

@@ -9,8 +9,9 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from jaxops.tensorfiles.formats import SUFFIXES
+from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.formats import SUFFIXES, blamed_on
 from jaxops.tools.compare.report import Comparison
 from jaxops.tools.compare.stated import File, FilePair, compare_stated
 from jaxops.tools.golden.manifest import Golden, Manifest, Stored, golden_folder, inside, read

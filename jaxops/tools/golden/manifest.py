@@ -14,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from jaxops.core.layouts import Layout
 from jaxops.reports import stored
+from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.compare.formats import blamed_on
 from jaxops.tools.golden.request import Dtype, Shape
 
 FORMAT = 1

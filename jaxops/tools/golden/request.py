@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from jaxops.tools.compare.dtypes import dtype_of
+from jaxops.tensorfiles.dtypes import dtype_of
 from jaxops.tools.compare.layouts import Choice
 
 MOST_ELEMENTS = 1 << 27  # of one array, which takes a GiB in float64

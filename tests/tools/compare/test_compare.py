@@ -283,7 +283,7 @@ def cut_to(old, new):
     ("text", "message"),
     [
         ('{"format": 2}', "its format is 2"),
-        ("[]", "not a saved comparison"),
+        ("[]", "its format is None"),
         ('{"format": 1, "leaves": {"w": {}}}', "leaves.w.passed"),
         ('{"format": 1', "Expecting"),
     ],

@@ -92,7 +92,7 @@ def test_a_header_that_claims_too_much(tmp_path):
         archive.writestr("x.npy", header.getvalue())
     (tmp_path / "a.safetensors").write_bytes((2**60).to_bytes(8, "little") + b"{}")
     for name in ("a.npy", "a.npz", "a.safetensors"):
-        assert "header claims" in refusal("golden.npy", name)
+        assert "truncated" in refusal("golden.npy", name)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
@@ -170,7 +170,7 @@ def safetensors_of(data, *entries):
 
 @pytest.mark.parametrize(
     ("name", "start", "message"),
-    [("y", 1, "overlap"), ("y", 3, "no tensor"), ("x", 2, "no tensor")],
+    [("y", 1, "damaged"), ("y", 3, "damaged"), ("x", 2, "damaged")],
 )
 def test_safetensors_have_to_cover_their_data(name, start, message):
     entries = ("x", "U8", [2], [0, 2]), (name, "U8", [4 - start], [start, 4])

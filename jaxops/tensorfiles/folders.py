@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from jaxops.tools.compare import formats
-from jaxops.tools.compare.formats import SUFFIXES, Hints, Tensor, Unreadable, blamed_on
-from jaxops.tools.compare.names import natural
+from jaxops.tensorfiles import formats
+from jaxops.tensorfiles.formats import SUFFIXES, Hints
+from jaxops.tensorfiles.indexes import dumped_files, weight_map
+from jaxops.tensorfiles.tensor import Tensor, Unreadable, blamed_on, natural
 
 _INDEX = ".index.json"
 _DUMP, _DUMPED = "dump.json", "dump_tensor_data"  # msprobe's list of calls, and their tensors
@@ -84,8 +85,6 @@ class Listing:
         return tensors
 
     def _checkpoint(self, index: Path) -> dict[str, Tensor]:
-        from jaxops.tools.compare.stored import weight_map  # Pydantic is slow to import
-
         with blamed_on(index):
             shard_of = weight_map(index.read_bytes())
             found: dict[str, Tensor] = {}
@@ -113,8 +112,6 @@ class Listing:
         return sorted(place, key=place.__getitem__)
 
     def _dumped(self, dump: Path) -> list[str]:
-        from jaxops.tools.compare.stored import dumped_files
-
         try:
             return dumped_files(dump.read_bytes())
         except (ValueError, OSError) as error:

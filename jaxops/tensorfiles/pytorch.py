@@ -10,7 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.tools.compare.dtypes import unpacked_float4
+from jaxops.tensorfiles.dtypes import unpacked_float4
 
 
 def is_tensor(x: Any) -> bool:

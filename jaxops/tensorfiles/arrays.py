@@ -10,8 +10,8 @@ import numpy as np
 from jax.core import Tracer
 from jax.tree_util import DictKey, GetAttrKey, SequenceKey
 
-from jaxops.tools.compare import pytorch
-from jaxops.tools.compare.dtypes import is_comparable
+from jaxops.tensorfiles import pytorch
+from jaxops.tensorfiles.dtypes import is_comparable
 
 
 def leaves_in_order(tree: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:

@@ -1,0 +1,1 @@
+"""Readers of tensor files, dumps and golden manifests."""
