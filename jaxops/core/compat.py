@@ -1,16 +1,24 @@
 """Whatever differs between the JAX versions that we support."""
 
+import copy
 import inspect
+import os
+import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import CodeType
 from typing import Any
 
 import jax
 import jax.core
 import jax.extend.core
+import wrapt
 from jax.api_util import debug_info
 from jax.experimental.compute_on import compute_on
 from jax.experimental.layout import Format
 from jax.extend import linear_util
+from jax.extend.core import Primitive
 
 _trace_state = getattr(jax.extend.core, "get_opaque_trace_state", None) or getattr(  # noqa: B009
     jax.core, "get_opaque_trace_state"
@@ -27,6 +35,20 @@ MAX_IS_FAST_AND_KEEPS_NAN = jax.__version_info__ >= (0, 12, 2)
 BARRIER_ENDS_A_FUSION = jax.__version_info__ >= (0, 12)
 # The `inline` with which a `jit` leaves no equation in an outer trace. In 0.12, `True` leaves one.
 INLINE: Any = getattr(getattr(jax, "Inline", None), "JAX_EARLY", True)
+# Before this, JAX's own `sin`, `log` and their kin are scalar code, or less accurate.
+HAS_VECTOR_MATH = jax.__version_info__ >= (0, 12, 2)
+
+# The files that `jax.random` is written in, as they show in a traceback.
+RANDOM_FILES = tuple(
+    os.path.join(os.path.dirname(jax.__file__), "_src", name) for name in ("random", "prng")
+)
+# A high-level primitive is an object with parameters of its own, in an equation of this name.
+HIGH_LEVEL = "call_hi_primitive"
+SEARCHSORTED = "SearchSorted"
+# Lineax's solve, and what `vmap` makes of it. Each is a JAX function with derivatives of its own.
+_LOWERED_BY_IMPL = ("linear_solve", "vprim")
+# JAX traces a custom derivative only when it needs it. These parameters give a jaxpr, in a tuple.
+DERIVATIVE_THUNKS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk")
 
 
 def tracing() -> bool:
@@ -66,6 +88,67 @@ def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:
     return len(constants), len(carried)
 
 
+def manual_axes(params: Mapping[str, Any]) -> Any:
+    """The mesh axes that a `shard_map` maps."""
+    return params.get("manual_axes") or params["newly_manual_axes"]
+
+
+def lowers_for_one_device(axis_context: Any) -> bool:
+    """The body of a `shard_map` over every axis of its mesh counts as one device's."""
+    if hasattr(axis_context, "manual_axes"):
+        return set(axis_context.manual_axes) == set(axis_context.mesh.axis_names)
+    return getattr(axis_context, "num_devices", None) == 1
+
+
+def high_level(eqn: Any) -> Any:
+    """The high-level primitive that an equation calls, or None."""
+    return eqn.params.get("_prim")
+
+
+def library_function(eqn: Any) -> str | None:
+    """The name of the high-level primitive that an equation calls, if it is one of JAX's."""
+    cls = type(high_level(eqn))
+    is_jaxs = eqn.primitive.name == HIGH_LEVEL and cls.__module__.startswith("jax.")
+    return cls.__name__ if is_jaxs else None
+
+
+def is_custom_root(primitive: Any) -> bool:
+    """From JAX 0.12 it is a high-level primitive, whose parameters are its functions."""
+    return type(primitive).__name__ == "CustomRoot"
+
+
+def with_high_level_params(eqn: Any, params: Mapping[str, Any]) -> Any:
+    """The equation, with other parameters for the high-level primitive that it calls."""
+    new = copy.copy(high_level(eqn))
+    vars(new).update(params, params=new.params | params)
+    return eqn.replace(params=eqn.params | {"_prim": new})
+
+
+def lowering_function(eqn: Any) -> Callable[..., Any] | None:
+    """The JAX function that a primitive of arrays is lowered by, as `nonzero` is."""
+    if eqn.primitive.name in _LOWERED_BY_IMPL:
+        return partial(eqn.primitive.impl, **eqn.params)
+    atoms = (*eqn.invars, *eqn.outvars) if eqn.primitive.name == HIGH_LEVEL else None
+    if atoms is not None and all(isinstance(v.aval, jax.core.ShapedArray) for v in atoms):
+        return partial(eqn.primitive.to_lojax, **eqn.params)
+    return None
+
+
+def is_scope(entry: Any) -> bool:
+    """Whether an entry of a name stack is a `named_scope`, and not a transformation."""
+    return type(entry).__name__ == "Scope"
+
+
+def is_typed_array(x: Any) -> bool:
+    """Whether it is the wrapper in which some versions hold a NumPy constant."""
+    return type(x).__name__ == "TypedNdArray"
+
+
+def begins_a_trace(code: CodeType) -> bool:
+    """Whether this function of JAX's is one that traces a nested jaxpr."""
+    return code.co_name.startswith("trace_to_")
+
+
 Jitted: Any = type(jax.jit(abs))
 
 
@@ -103,3 +186,38 @@ _NOTHING = linear_util.wrap_init(tracing, debug_info=_NO_RESULTS)
 def trace_context() -> object:
     """One object for each state of the options that `jit` traces again for, such as x64."""
     return _token(_NOTHING)
+
+
+def register_experimental(primitive: Primitive, plain: Callable[..., Any]) -> None:
+    """Teach `jet` and `sparsify` a primitive, through its plain form.
+
+    Importing them would take longer than all of jaxops, so this waits until the user does.
+    """
+    for module, hook in (("jet", _register_jet), ("sparse.transform", _register_sparse)):
+        wrapt.register_post_import_hook(
+            partial(hook, primitive, plain), f"jax.experimental.{module}"
+        )
+
+
+def under_checkify() -> bool:
+    """Whether `checkify` is tracing this call. It has no hook, and only the stack shows it."""
+    if not (tracing() and (module := sys.modules.get("jax.experimental.checkify"))):
+        return False
+    file = module.checkify.__code__.co_filename
+    return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))
+
+
+def _register_jet(primitive: Primitive, plain: Callable[..., Any], jet: Any) -> None:
+    def rule(operands: Any, series: Any, **params: Any) -> tuple[Any, Any]:
+        """Our value, with the Taylor coefficients of the plain form."""
+        _, terms = jet.jet(partial(plain, **params), operands, series, factorial_scaled=False)
+        return primitive.bind(*operands, **params), terms
+
+    jet.jet_rules[primitive] = rule
+
+
+def _register_sparse(primitive: Primitive, plain: Callable[..., Any], transform: Any) -> None:
+    def rule(environment: Any, *operands: Any, **params: Any) -> Sequence[Any]:
+        return transform.sparsify_raw(partial(plain, **params))(environment, *operands)[0]
+
+    transform.sparse_rules_bcoo[primitive] = transform.sparse_rules_bcsr[primitive] = rule

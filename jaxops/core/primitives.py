@@ -26,7 +26,7 @@ from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, partial_eval, xla
 
-from jaxops.core import experimental
+from jaxops.core import compat
 from jaxops.core.accuracy import CORRECTLY_ROUNDED, Accuracy
 from jaxops.core.dtypes import is_wide
 
@@ -142,7 +142,7 @@ class _Definition:
         batching.fancy_primitive_batchers[p] = self._batch
         for platform, form in ((None, "plain"), ("cuda", "exact"), ("cpu", "cpu")):
             mlir.register_lowering(p, functools.partial(self._lower, form), platform=platform)
-        experimental.register(p, self._plain)
+        compat.register_experimental(p, self._plain)
         PLAIN[p] = self._plain
 
     def __call__(self, *operands: Any, **params: Any) -> Any:
@@ -187,7 +187,7 @@ class _Definition:
         x64 = form == "cpu" or any(is_wide(x.dtype) for x in (*ctx.avals_in, *ctx.avals_out))
         if "out_sharding" in params:
             params["out_sharding"] = None
-        single = lowers_for_one_device(ctx.module_context.axis_context)
+        single = compat.lowers_for_one_device(ctx.module_context.axis_context)
 
         def traced(*arrays: Array) -> list[Array]:
             with jax.enable_x64(x64), single_device(single):
@@ -384,13 +384,6 @@ def _zero_tangent(x: Array) -> Any:
 
 def _instantiated(tangents: Sequence[Any]) -> tuple[Array, ...]:
     return tuple(map(ad.instantiate_zeros, tangents))
-
-
-def lowers_for_one_device(axis_context: Any) -> bool:
-    """So is the body of a `shard_map` over every axis of its mesh."""
-    if hasattr(axis_context, "manual_axes"):
-        return set(axis_context.manual_axes) == set(axis_context.mesh.axis_names)
-    return getattr(axis_context, "num_devices", None) == 1
 
 
 # Unlike that of `lax`, `sparsify` can see through it.

@@ -18,12 +18,12 @@ from jax.extend.core.primitives import closed_call_p
 from jax.interpreters import ad, batching, mlir, xla
 from jax.interpreters import partial_eval as pe
 
-from jaxops.core import dtypes, experimental
-from jaxops.core.primitives import lowers_for_one_device, show_to_checkify
+from jaxops.core import compat, dtypes
+from jaxops.core.primitives import show_to_checkify
 from jaxops.jaxpr import nesting
 from jaxops.jaxpr.folding import Known, size
-from jaxops.jaxpr.interpreter import Program, constants
-from jaxops.jaxpr.walk import DEFERRED, FOR_CHECKIFY, last_uses, opened, variables
+from jaxops.jaxpr.interpreter import Program
+from jaxops.jaxpr.walk import FOR_CHECKIFY, last_uses, opened, variables
 
 _CONSTANT = "stablehlo.constant"
 
@@ -187,7 +187,7 @@ def _as_closed_call(rule: Callable[..., Any]) -> Callable[..., Any]:
 
 def _lower(ctx: Any, *operands: Any, jaxpr: Any, rewriting: Rewriting) -> Any:
     """JAX 0.12 cannot choose among uncached rules for several platforms, so this one does."""
-    single = lowers_for_one_device(ctx.module_context.axis_context)
+    single = compat.lowers_for_one_device(ctx.module_context.axis_context)
     arguments = list(map(_known, operands, ctx.avals_in))
     arrays = [x for x in (*ctx.avals_in, *ctx.avals_out) if not dtypes.is_opaque(x.dtype)]
     with jax.enable_x64(jax.enable_x64.value or any(dtypes.is_wide(x.dtype) for x in arrays)):
@@ -207,10 +207,10 @@ def _known(operand: Any, aval: Any) -> Known:
 
 
 def _plain(*operands: Any, jaxpr: Any, rewriting: Rewriting) -> Any:
-    return jax.core.eval_jaxpr(opened(jaxpr), constants(jaxpr), *operands)
+    return jaxpr_as_fun(jaxpr)(*operands)
 
 
-_call_p = Primitive(DEFERRED)
+_call_p = Primitive("deferred_call")
 _call_p.multiple_results = True
 _call_p.is_high = lambda *_, **__: False  # type: ignore[method-assign]  # it expands its own
 _call_p.def_impl(functools.partial(xla.apply_primitive, _call_p))
@@ -222,4 +222,4 @@ pe.custom_partial_eval_rules[_call_p] = _partial_eval
 for _rules in (pe.dce_rules, pe.partial_eval_jaxpr_custom_rules):
     _rules[_call_p] = _as_closed_call(_rules[closed_call_p])
 mlir.register_lowering(_call_p, _lower, cacheable=False)
-experimental.register(_call_p, _plain)
+compat.register_experimental(_call_p, _plain)

@@ -9,12 +9,11 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from jaxops.core import dtypes
+from jaxops.core import compat, dtypes
 from jaxops.jaxpr.interpreter import constants
+from jaxops.jaxpr.primitives import group
 from jaxops.jaxpr.snapshot import ATOMS, Snapshot, captured, digest, is_library
 from jaxops.jaxpr.walk import opened
-
-_CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
 
 
 class Fingerprint:
@@ -54,7 +53,7 @@ class Fingerprint:
 
     def _params(self, eqn: Any) -> Hashable:
         params, name = eqn.params, eqn.primitive.name
-        if self._final and name in _CUSTOM_DERIVATIVES:
+        if self._final and name in group("custom_derivatives"):
             params = {"call_jaxpr": params["call_jaxpr"]}
         values = ((key, self._value(x, live=key == "callback")) for key, x in params.items())
         return self._value(eqn.ctx), *values
@@ -110,7 +109,7 @@ class Fingerprint:
         if getattr(getattr(x, "__dataclass_params__", None), "frozen", False):
             fields = tuple(getattr(x, name, None) for name in x.__dataclass_fields__)
             return self._value(fields, live, owned and is_library(type(x).__module__))
-        return _array(x) if type(x).__name__ == "TypedNdArray" else None
+        return _array(x) if compat.is_typed_array(x) else None
 
     def _identity(self, x: Any) -> Hashable:
         self.identified.append(x)

@@ -9,14 +9,8 @@ import jax
 import numpy as np
 from jax.core import Tracer
 
-from jaxops.jaxpr.primitives import facts, is_elementwise
+from jaxops.jaxpr.primitives import group, is_elementwise
 
-_COPIES = frozenset(
-    {
-        *("broadcast_in_dim", "convert_element_type", "copy", "copy_p", "pvary", "pbroadcast"),
-        *("reshape", "squeeze", "transpose", "stop_gradient", "stage"),
-    }
-)
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -49,9 +43,9 @@ def of_constant(x: Any) -> Known:
 
 def of_results(eqn: Any, operands: Sequence[Known]) -> list[Known]:
     name, sizes = eqn.primitive.name, [size(v.aval) for v in eqn.invars]
-    if name in _COPIES and len(operands) == 1:
+    if name in group("views", "copies") and len(operands) == 1:
         return [operands[0]._replace(distinct=operands[0].distinct or sizes[0])]
-    folds = name not in facts()["never_folded"] and not eqn.effects
+    folds = name not in group("never_folded") and not eqn.effects
     constant = folds and bool(operands) and all(x.constant for x in operands)
     if is_elementwise(eqn):
         counts = [x.distinct or n for x, n in zip(operands, sizes, strict=True)]

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxops.core import compat
 from jaxops.jaxpr.plain import is_plain
 from jaxops.jaxpr.sources import JAX
 from jaxops.jaxpr.watching import Watcher, arguments, watching
@@ -31,7 +32,7 @@ def scopes(name_stack: Any) -> Path:
     names: list[str] = []
     starts = []  # where each transformation begins
     for entry in name_stack.stack:
-        if type(entry).__name__ != "Scope":
+        if not compat.is_scope(entry):
             starts.append(len(names))
         elif not (
             entry.name == _CHILD or entry.name.startswith(_NOT_MODULES) or _is_jax_scope(entry.name)
@@ -45,7 +46,7 @@ def scopes(name_stack: Any) -> Path:
 
 
 def is_backward(name_stack: Any) -> bool:
-    return any(type(x).__name__ != "Scope" and x.name == "transpose" for x in name_stack.stack)
+    return any(not compat.is_scope(x) and x.name == "transpose" for x in name_stack.stack)
 
 
 def _is_jax_scope(name: str) -> bool:

@@ -1,6 +1,5 @@
 """Finds and replaces the jaxprs and derivative rules in an equation's parameters."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -9,33 +8,18 @@ from jax.extend import linear_util
 from jax.extend.core import ClosedJaxpr, Jaxpr
 
 from jaxops.core import compat
+from jaxops.jaxpr.primitives import facts, group
 from jaxops.jaxpr.tracing import call_rewritten
-from jaxops.jaxpr.walk import CALLS, DEFERRED, HIGH_LEVEL, bodies, opened
+from jaxops.jaxpr.walk import CALLS, bodies, opened
 
 Value = TypeVar("Value")
-
-# Their jaxprs are compiled by other rules than a program is: a kernel, or a function of scalars.
-_SEALED = ("pallas_call", "mpmd_map", "core_map", "scatter", "reduce", "select_and_scatter")
-# Once derivatives are taken, these mean no more than the jaxpr that they run.
-_PLAIN_CALLS = ("call", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", DEFERRED)
-# JAX traces a custom derivative only when it needs it. These give the jaxpr first in a tuple.
-_THUNKS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk")
-
-
-def is_sealed(eqn: Any) -> bool:
-    return bool(eqn.primitive.name.startswith(_SEALED))
-
-
-def is_loop(eqn: Any) -> bool:
-    return eqn.primitive.name in ("scan", "while")
 
 
 def covers_mesh(eqn: Any) -> bool:
     """Whether it is a `shard_map` that leaves its body one device's part."""
     if eqn.primitive.name != "shard_map":
         return False
-    axes = eqn.params.get("manual_axes") or eqn.params["newly_manual_axes"]
-    mesh = eqn.params["mesh"]
+    axes, mesh = compat.manual_axes(eqn.params), eqn.params["mesh"]
     return {*axes, *mesh.manual_axes} == set(mesh.axis_names)
 
 
@@ -46,16 +30,9 @@ def plain_call(eqn: Any) -> Any:
         placed = (*params["in_shardings"], *params["out_shardings"])
         plain = not any(isinstance(x, jax.sharding.Sharding) for x in placed)
     else:
-        plain = name in _PLAIN_CALLS or (name == "remat2" and not params["differentiated"])
+        undifferentiated = name == "remat2" and not params["differentiated"]
+        plain = undifferentiated or name in group("plain_calls", "custom_derivatives")
     return next(iter(bodies(eqn)), None) if plain else None
-
-
-def library_function(eqn: Any) -> str | None:
-    """The name of the high-level primitive of JAX's that an equation calls."""
-    if eqn.primitive.name != HIGH_LEVEL:
-        return None
-    cls = type(eqn.params["_prim"])
-    return cls.__name__ if cls.__module__.startswith("jax.") else None
 
 
 def nested(eqn: Any) -> Sequence[Any]:
@@ -87,8 +64,6 @@ def map_bodies(eqn: Any, function: Callable[[Any], Any]) -> Any:
     def mapped(value: Any) -> Any:
         if hasattr(value, "eqns"):
             return function(value)
-        if _is_custom_root(value):
-            return _with_params(value, {"solve_jaxpr": function(value.solve_jaxpr)})
         if not isinstance(value, tuple | list):
             return value
         parts = list(map(mapped, value))
@@ -96,8 +71,10 @@ def map_bodies(eqn: Any, function: Callable[[Any], Any]) -> Any:
             return value
         return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
 
-    if is_sealed(eqn):
+    if eqn.primitive.name.startswith(tuple(facts()["sealed_prefixes"])):
         return eqn
+    if compat.is_custom_root(root := compat.high_level(eqn)):
+        return compat.with_high_level_params(eqn, {"solve_jaxpr": function(root.solve_jaxpr)})
     changed = {key: new for key, old in eqn.params.items() if (new := mapped(old)) is not old}
     return eqn.replace(params=eqn.params | changed) if changed else eqn
 
@@ -124,26 +101,17 @@ def map_rules(eqn: Any, function: Callable[[Any], Any]) -> Any:
     def backward(rule: Any) -> Callable[..., Any]:
         return rewritten(rule.call_wrapped)
 
-    if _is_custom_root(root := eqn.params.get("_prim")):
+    if compat.is_custom_root(root := compat.high_level(eqn)):
         rules = {key: rewritten(rule) for key, rule in root.params.items() if callable(rule)}
-        return eqn.replace(params=eqn.params | {"_prim": _with_params(root, rules)})
+        return compat.with_high_level_params(eqn, rules)
     changed = {
         key: linear_util.wrap_init(wrap(rule), debug_info=rule.debug_info)
-        for key, wrap in (dict.fromkeys(_THUNKS, thunk) | {"bwd": backward}).items()
+        for key, wrap in (
+            dict.fromkeys(compat.DERIVATIVE_THUNKS, thunk) | {"bwd": backward}
+        ).items()
         if isinstance(rule := eqn.params.get(key), linear_util.WrappedFun)
     }
     return eqn.replace(params=eqn.params | changed) if changed else eqn
-
-
-def _is_custom_root(value: Any) -> bool:
-    """From JAX 0.12 it is an object with parameters of its own, which are its functions."""
-    return type(value).__name__ == "CustomRoot"
-
-
-def _with_params(root: Any, params: dict[str, Any]) -> Any:
-    new = copy.copy(root)
-    vars(new).update(params, params=root.params | params)
-    return new
 
 
 def with_eqns(body: Any, eqns: Sequence[Any], outputs: Sequence[Any] | None = None) -> Any:

@@ -18,15 +18,21 @@ def facts() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
+@functools.cache
+def group(*keys: str) -> frozenset[str]:
+    """The names in some of the file's lists."""
+    return frozenset(name for key in keys for name in facts()[key])
+
+
 def ways(name: str, case: str | None, kind: str | None) -> list[tuple[str, ...]]:
     """Each set of CANN ops that serves a primitive. There is none if it is unknown.
 
     A primitive that launches nothing is served by the empty set.
     """
     for key in (f"{name}.{case}", f"{name}.{kind}", name):
-        if key in facts()["free"]:
+        if key in group("free"):
             return [()]
-        if key in facts()["unknown"]:
+        if key in group("unknown"):
             break
         if ops := facts()["launches"].get(key):
             return [(op,) for op in ([ops] if isinstance(ops, str) else ops)]
@@ -36,18 +42,9 @@ def ways(name: str, case: str | None, kind: str | None) -> list[tuple[str, ...]]
     return []
 
 
-def is_collective(eqn: Any) -> bool:
-    return eqn.primitive.name in facts()["collectives"]
-
-
 def is_elementwise(eqn: Any) -> bool:
     """Whether each element of its one result comes from the same place in the operands."""
-    return eqn.primitive.name in _elementwise()
-
-
-@functools.cache
-def _elementwise() -> frozenset[str]:
-    return frozenset(facts()["elementwise"])
+    return eqn.primitive.name in group("elementwise")
 
 
 def is_constant(atom: Any) -> bool:
@@ -63,9 +60,9 @@ def rounds_at_most_once(eqn: Any) -> bool:
         return dtypes.kind(eqn.invars[0].aval.dtype) != "complex"
     if name == "integer_pow" and kinds != {"integer"}:
         return "complex" not in kinds and eqn.params["y"] in (-1, 0, 1, 2)
-    if name in facts()["exact"] or name in facts()["free"]:
+    if name in group("exact", "free"):
         return True
-    return "complex" not in kinds and ("floating" not in kinds or name in facts()["exact_if_real"])
+    return "complex" not in kinds and ("floating" not in kinds or name in group("exact_if_real"))
 
 
 def case(eqn: Any, backward: bool) -> str | None:

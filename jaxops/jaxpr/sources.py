@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxops.core import compat
+
 JAX = os.path.dirname(jax.__file__) + os.sep
 _JAXOPS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PYTHON = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "scripts"))
-_RANDOM = tuple(os.path.join(JAX, "_src", name) for name in ("random", "prng"))
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -75,7 +76,7 @@ class Sources:
                 return Source(code.co_filename, self._line(code, offset)), random
             if owner is _Owner.RANDOM:
                 random = random if code.co_name.lstrip("_") in opened else code.co_name
-            elif nested and owner is _Owner.JAX and code.co_name.startswith("trace_to_"):
+            elif nested and owner is _Owner.JAX and compat.begins_a_trace(code):
                 break
         return None, random
 
@@ -89,7 +90,9 @@ class Sources:
         if file not in self._owners:
             installed = not _INSTALLED.isdisjoint(file.split(os.sep))
             if file.startswith(JAX):
-                self._owners[file] = _Owner.RANDOM if file.startswith(_RANDOM) else _Owner.JAX
+                self._owners[file] = (
+                    _Owner.RANDOM if file.startswith(compat.RANDOM_FILES) else _Owner.JAX
+                )
             elif installed or file.startswith((_JAXOPS, *_PYTHON, "<frozen")):
                 self._owners[file] = _Owner.LIBRARY
             else:

@@ -1,32 +1,22 @@
 """Reads a jaxpr as steps: an equation each, but one for a whole jaxops or `jax.random` call."""
 
-import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
-from jax.core import ShapedArray
 from jax.extend.core import Literal
 
-from jaxops.jaxpr import marks, modules
+from jaxops.core import compat
+from jaxops.jaxpr import marks, modules, primitives
 from jaxops.jaxpr.marks import Call
 from jaxops.jaxpr.sources import Source, Sources
 
-DEFERRED = "deferred_call"
 FOR_CHECKIFY = "jaxops_for_checkify"
 """The name of a jitted copy of a deferred call, which nothing else reads."""
-# Primitives that only run one jaxpr on their operands.
-CALLS = frozenset(
-    {
-        *("jit", "call", "closed_call", "core_call", "eval_jaxpr", "composite", "compute_on"),
-        *("remat2", "remat_opt", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"),
-        *("xla_metadata_call", "custom_partitioning", DEFERRED),
-    }
-)
-HIGH_LEVEL = "call_hi_primitive"
-GENERATORS = ("random_", "rng_", "threefry", "philox")
+CALLS = primitives.group("calls")
+GENERATORS = tuple(primitives.facts()["generator_prefixes"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +82,7 @@ class Walk:
 
     def expansion(self, eqn: Any) -> Any:
         """The same `expansion` each time."""
-        if eqn.primitive.name == HIGH_LEVEL and id(eqn) not in self._expansions:
+        if eqn.primitive.name == compat.HIGH_LEVEL and id(eqn) not in self._expansions:
             self._expansions[id(eqn)] = expansion(eqn)
         return self._expansions.get(id(eqn))
 
@@ -158,16 +148,14 @@ def _flips_kernel(rev: Any, eqn: Any) -> bool:
 
 
 def expansion(eqn: Any) -> Any:
-    """The jaxpr that a high-level primitive of arrays, such as `nonzero`, is lowered by.
+    """The jaxpr that a primitive such as `nonzero` is lowered by, or None.
 
     It lacks the primitive's own derivative, so it may stand for it only once those are taken.
     """
-    types = [v.aval for v in (*eqn.invars, *eqn.outvars)]
-    if eqn.primitive.name != HIGH_LEVEL or not all(isinstance(t, ShapedArray) for t in types):
+    if (function := compat.lowering_function(eqn)) is None:
         return None
     with eqn.ctx.manager:
-        trace = jax.make_jaxpr(functools.partial(eqn.primitive.to_lojax, **eqn.params))
-        return trace(*types[: len(eqn.invars)])
+        return jax.make_jaxpr(function)(*(v.aval for v in eqn.invars))
 
 
 def opened(body: Any) -> Any:

@@ -179,7 +179,7 @@ def _cast(dtype: str, to: str, role: str) -> list[Need]:
 
 def _span(op: str, dtype: str, result: str | None) -> str:
     span = _promoted(dtype, result or dtype)
-    grows = op in primitives.facts()["accumulating"] and dtypes.holds("int32", span)
+    grows = op in primitives.group("accumulating") and dtypes.holds("int32", span)
     return "int32" if grows else span
 
 

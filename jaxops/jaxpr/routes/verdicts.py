@@ -39,7 +39,7 @@ class Apart(Enum):
 def apart(step: Step) -> Apart | None:
     if step.random:
         return Apart.RANDOM
-    return Apart.COLLECTIVE if step.eqn and primitives.is_collective(step.eqn) else None
+    return Apart.COLLECTIVE if step.eqn and step.op in primitives.group("collectives") else None
 
 
 def engine(table: Table, step: Step) -> Engine | None:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core import accuracy
+from jaxops.core import accuracy, compat
 from jaxops.core.primitives import Kernel, elementwise, is_single_device
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.logic import branch_on_all
@@ -38,8 +38,7 @@ class Fast(NamedTuple):
 
 def native(kernel: Kernel, single: float = math.inf, double: float = math.inf) -> Fast:
     """One that is built on JAX's own op, which is vectorised and this accurate from 0.12.2 on."""
-    recent = jax.__version_info__ >= (0, 12, 2)
-    return Fast(kernel, single, double, native=True) if recent else Fast(kernel)
+    return Fast(kernel, single, double, native=True) if compat.HAS_VECTOR_MATH else Fast(kernel)
 
 
 def identity_if_tiny(kernel: Kernel) -> Kernel:

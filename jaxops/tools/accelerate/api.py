@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
-from jaxops.core import experimental
+from jaxops.core import compat
 from jaxops.core.accuracy import Accuracy, checked, requested
 from jaxops.core.registry import NAMES, name_of
 from jaxops.jaxpr.deferred import deferred
@@ -82,7 +82,7 @@ def accelerate(
 
     @functools.wraps(fn, updated=())
     def accelerated(*args: Any, **kwargs: Any) -> Any:
-        call = visible if experimental.under_checkify() else transformation
+        call = visible if compat.under_checkify() else transformation
         if options.max_ulp is None:  # even an empty context would add a tenth to a small call
             return call(args, kwargs)
         with _bounded(options.max_ulp):

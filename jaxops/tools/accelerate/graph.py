@@ -18,12 +18,9 @@ from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.folding import Known
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.primitives import is_elementwise
-from jaxops.jaxpr.walk import HIGH_LEVEL, expansion, opened
+from jaxops.jaxpr.walk import expansion, opened
 from jaxops.kernels.fp.workarounds import computed_once, materialize
 from jaxops.tools.accelerate.lowering import lowered_as
-
-# Lineax's solve, and what `vmap` makes of it. Each is a JAX function with derivatives of its own.
-_LOWERED_BY_IMPL = ("linear_solve", "vprim")
 
 
 @dataclass(eq=False, repr=False)
@@ -83,11 +80,11 @@ class Node:
     @functools.cached_property
     def name(self) -> str:
         """That of the primitive, or of the function of JAX's that it calls."""
-        return nesting.library_function(self.eqn) or self.eqn.primitive.name
+        return compat.library_function(self.eqn) or self.eqn.primitive.name
 
     @property
     def params(self) -> dict[str, Any]:
-        return dict(self.eqn.params.get("_prim", self.eqn).params)
+        return dict((compat.high_level(self.eqn) or self.eqn).params)
 
     @property
     def elementwise(self) -> bool:
@@ -208,8 +205,5 @@ def _inlined(eqn: Any) -> Any:
     """The jaxpr of a call that means no more than its equations, once derivatives are taken."""
     if eqn.effects:
         return None
-    if eqn.primitive.name in _LOWERED_BY_IMPL:
-        with eqn.ctx.manager:
-            trace = jax.make_jaxpr(functools.partial(eqn.primitive.impl, **eqn.params))
-            return trace(*(v.aval for v in eqn.invars))
-    return expansion(eqn) if eqn.primitive.name == HIGH_LEVEL else nesting.plain_call(eqn)
+    lowered = expansion(eqn)
+    return nesting.plain_call(eqn) if lowered is None else lowered

@@ -17,6 +17,7 @@ from jaxops.core.primitives import single_device, without_dead_code
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.deferred import Place
 from jaxops.jaxpr.folding import Known
+from jaxops.jaxpr.primitives import group
 from jaxops.tools.accelerate.graph import Graph, Node, Value
 from jaxops.tools.accelerate.lowering import lowered_as
 from jaxops.tools.accelerate.rules import RULES, kernels
@@ -110,7 +111,7 @@ class Optimiser:
         inner = Context(
             context.options,
             context.place._replace(single_device=single),
-            context.in_loop or nesting.is_loop(eqn),
+            context.in_loop or eqn.primitive.name in group("loops"),
             (*context.callers, eqn),
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.jaxpr.primitives import facts
+from jaxops.jaxpr.primitives import group
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.graph import Node, Value
 
@@ -17,8 +17,6 @@ Window = Mapping[int, tuple[Any, int]]
 """The start and length of a part, by axis. An axis that is left out is taken whole."""
 Part = Callable[[Value, Window], Array]
 
-_VIEWS = ("broadcast_in_dim", "transpose", "squeeze", "reshape")
-_JOINS = ("concatenate", "stack")
 _TRANSCENDENTAL = 16
 _REUSED = 2**12
 """The size of a broadcast from which a strided operand is worth copying first."""
@@ -55,7 +53,7 @@ class Producers:
         (value, *others) = node.results
         if others or node.replacement or value.known.constant or not _can_cut(node, axes):
             return False
-        if node.name in _JOINS and not self._static:
+        if node.name in group("joins") and not self._static:
             return False
         if _is_compared(value):
             return False
@@ -63,7 +61,7 @@ class Producers:
         if len(elsewhere) + value.escapes == (value is self.root):
             return True
         # XLA repeats a cheap op in each fusion that reads it. Anything else is stored anyway.
-        cheap = node.name not in facts()["never_repeated"]
+        cheap = node.name not in group("never_repeated")
         return cheap and not value.escapes and all(map(_fuses, elsewhere))
 
     def parts(self, leaves: Sequence[Array]) -> Callable[[Window], Array]:
@@ -94,9 +92,8 @@ def _is_compared(value: Value) -> bool:
     The extreme is then compared with them or subtracted from them, so all must see one rounding.
     Computed twice, they might have a fused multiply-add only once.
     """
-    extremes = ("reduce_max", "reduce_min", "reduce_window_max", "reduce_window_min")
     shared = jnp.issubdtype(value.dtype, jnp.floating) and not value.only_reader
-    return shared and any(node.name in extremes for node in value.readers)
+    return shared and any(node.name in group("extremes") for node in value.readers)
 
 
 def _must_be_stored(leaf: Value) -> bool:
@@ -108,9 +105,9 @@ def _must_be_stored(leaf: Value) -> bool:
 
 def _cost(node: Node) -> int:
     """Roughly its instructions. A view has none."""
-    if node.name in facts()["never_repeated"] and node.name not in ("div", "sqrt", "gather"):
+    if node.name in group("never_repeated") and node.name not in ("div", "sqrt", "gather"):
         return _TRANSCENDENTAL
-    return int(node.name not in (*_VIEWS, *_JOINS))
+    return int(node.name not in group("views", "joins"))
 
 
 def _key(start: Any) -> Any:
@@ -118,7 +115,9 @@ def _key(start: Any) -> Any:
 
 
 def _fuses(node: Node) -> bool:
-    return node.elementwise or node.name in (*_VIEWS, *_JOINS) or node.name.startswith("reduce_")
+    return (
+        node.elementwise or node.name in group("views", "joins") or node.name.startswith("reduce_")
+    )
 
 
 def _can_cut(node: Node, axes: frozenset[int]) -> bool:
@@ -132,7 +131,7 @@ def _can_cut(node: Node, axes: frozenset[int]) -> bool:
         before, after = ([n for n in x.shape if n != 1] for x in (node.operands[0], *node.results))
         return before == after and params.get("dimensions" * (node.name == "reshape")) is None
     plain = node.elementwise and params.get("sharding") is None
-    return plain or node.name in (*_VIEWS, *_JOINS)
+    return plain or node.name in group("views", "joins")
 
 
 def _windows(node: Node, window: Window) -> list[tuple[Value, Window]]:
@@ -168,7 +167,7 @@ def _windows(node: Node, window: Window) -> list[tuple[Value, Window]]:
 def _replayed(node: Node, window: Window, part: Part) -> Array:
     shape = [window[i][1] if i in window else n for i, n in enumerate(node.results[0].shape)]
     params = node.params
-    if node.name in _JOINS:
+    if node.name in group("joins"):
         return _joined(node, window, part)
     operands = list(itertools.starmap(part, _windows(node, window)))
     match node.name:

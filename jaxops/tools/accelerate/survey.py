@@ -10,22 +10,16 @@ import jax
 import jax.numpy as jnp
 from jax.core import Tracer
 
-from jaxops.core import dtypes
+from jaxops.core import compat, dtypes
 from jaxops.jaxpr import folding, nesting
 from jaxops.jaxpr.deferred import Place
-from jaxops.jaxpr.primitives import rounds_at_most_once
+from jaxops.jaxpr.primitives import group, rounds_at_most_once
 from jaxops.jaxpr.sources import Source, Sources
 from jaxops.tools.accelerate import measured
 from jaxops.tools.accelerate.graph import Node
 from jaxops.tools.accelerate.optimiser import Choice, Context, Optimiser, Options
 from jaxops.tools.accelerate.report import Change, Changes
 from jaxops.tools.accelerate.rules.kernels import work_of
-
-# These run code that is not a jaxpr, or one that is hidden.
-_OPAQUE = (
-    *("pure_callback", "io_callback", "buffer_callback", "ffi_call", "call_exported", "call_tf"),
-    *("pallas_call", "noinline"),
-)
 
 
 def survey(fn: Callable[..., Any], options: Options, closed: Any, arrays: Sequence[Any]) -> Changes:
@@ -96,9 +90,9 @@ def _may_round_twice(division: Node, max_ulp: float | None) -> bool:
 
 
 def _is_opaque(eqn: Any) -> bool:
-    if (composite := eqn.params.get("_prim")) and not nesting.nested(eqn):
+    if (composite := compat.high_level(eqn)) and not nesting.nested(eqn):
         return any(map(callable, composite.params.values()))
-    return eqn.primitive.name in _OPAQUE
+    return eqn.primitive.name in group("opaque")
 
 
 def _judged(node: Node, choice: Choice | None, options: Options) -> Choice | None:

@@ -5,9 +5,8 @@ import math
 
 from jaxops.kernels.linalg import factorizations
 from jaxops.kernels.linalg.entries import LARGEST, LARGEST_FACTORED, MANY, is_factored
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 
-NO_KERNEL = "we have no kernel for this case"
 _REASON = "vectorised across the batch, with no call to LAPACK"
 FEWEST = 256
 """Outside a loop, the fewest matrices that repay the time to compile a kernel."""

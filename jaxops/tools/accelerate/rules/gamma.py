@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import prevent_fma
 from jaxops.tools.accelerate.rules import sampling
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 from jaxops.tools.accelerate.rules.sampling import Trial, child, draw
 from jaxops.tools.accelerate.rules.threefry import KERNELS
 
@@ -84,7 +84,7 @@ def gamma(node: Node) -> Rewrite | str | None:
     """An element needs 1.05 trials or fewer. JAX gives each as many as the unluckiest needs."""
     alpha, log_space = node.operands[1], node.params["log_space"]
     if not sampling.is_plain(node, "log_space") or dtypes.is_half(alpha.dtype):
-        return "we have no kernel for this case"
+        return NO_KERNEL
     if not 0 < alpha.size < 2**30:
         return TOO_SMALL
     if not sampling.draws_are_known(*_PROBES[log_space], 0.5, 1.5):

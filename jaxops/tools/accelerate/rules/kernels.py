@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxops.core.accuracy import accuracy
+from jaxops.jaxpr.primitives import group
 from jaxops.tools.accelerate import measured
 from jaxops.tools.accelerate.candidates import CANDIDATES, Work
 from jaxops.tools.accelerate.measured import Record, Tier
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, Rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, Rule
 
 _SAMPLING = 2  # how far a sample's worst error may understate the true one
 # The second operands for which the compiler makes a product, a quotient or a root of it.
@@ -19,7 +20,6 @@ _CHEAP: dict[str, Callable[[float], bool]] = {
 }
 # XLA simplifies the second of the first: `log(pow(x, y))` becomes `y * log(abs(x))`.
 _MERGED = {("exp", "log"), ("exp", "pow"), ("pow", "log"), ("sqrt", "log"), ("rsqrt", "log")}
-_REDUCTIONS = ("reduce_sum", "reduce_max", "reduce_min")
 
 
 def work_of(node: Node) -> Work | None:
@@ -68,7 +68,7 @@ def _fault(record: Record, bound: float) -> str:
 def _for_speed(node: Node) -> Rewrite | str | None:
     work = work_of(node)
     if work is None:
-        return None if node.elementwise else "we have no kernel for this case"
+        return None if node.elementwise else NO_KERNEL
     record = measured.records().get(work.widened().case)
     if record is None:
         return "not measured for this case"
@@ -114,7 +114,7 @@ def _obstacle(node: Node) -> str | None:
 def _is_summed(node: Node) -> bool:
     """Whether only a reduction reads it, perhaps by way of other elementwise ops."""
     while node.elementwise and (reader := node.results[0].only_reader):
-        if reader.name in _REDUCTIONS:
+        if reader.name in group("library_reductions"):
             return True
         node = reader
     return False

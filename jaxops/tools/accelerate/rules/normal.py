@@ -7,6 +7,7 @@ each element of a broadcast, and in scalar code where the reader is not vectoris
 from jax import lax
 
 from jaxops.core import compat, dtypes
+from jaxops.jaxpr.primitives import group
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
 
@@ -28,7 +29,7 @@ def _is_computed_once(x: Value) -> bool:
     """Whether one chain of elementwise ops leads from it to an array that is stored anyway."""
     while (reader := x.only_reader) and reader.elementwise and reader.results[0].size == x.size:
         x = reader.results[0]
-    return all(reader.name in ("scan", "while") for reader in x.readers)
+    return all(reader.name in group("loops") for reader in x.readers)
 
 
 @rule("normal", "erf_inv")

@@ -16,7 +16,7 @@ from jax import Array, lax
 
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.tools.accelerate.rules import sampling
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 from jaxops.tools.accelerate.rules.sampling import Trial, child
 from jaxops.tools.accelerate.rules.threefry import as_keys, hash_xor, unrolled
 
@@ -114,7 +114,7 @@ def poisson(node: Node) -> Rewrite | str | None:
     with node.eqn.ctx.manager:
         partitionable = jax.threefry_partitionable.value
     if not sampling.is_plain(node, "dtype") or not partitionable:
-        return "we have no kernel for this case"
+        return NO_KERNEL
     if not 0 < rate.size < 2**30:
         return TOO_SMALL
     if not sampling.draws_are_known(*_PROBE):

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxops.core import dtypes
 from jaxops.kernels.fp.workarounds import computed_once, materialize
 from jaxops.kernels.reductions.axes import in_pairs, unsigned_zeros
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 
 WIDEST = 32
 """The most slices along one axis, or for the gradient of a maximum, in a whole window."""
@@ -28,7 +28,7 @@ _POOLS = {
 
 def _obstacle(node: Node, slices: int) -> str | None:
     if str(node.results[0].dtype) not in dtypes.FLOATS:
-        return "we have no kernel for this case"
+        return NO_KERNEL
     if min(x.size for x in (*node.operands, *node.results)) < LEAST:
         return TOO_SMALL
     return "its window is too large" if slices > WIDEST else None

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from jaxops.tools.accelerate.graph import Node, Value
 
-__all__ = ["TOO_SMALL", "Node", "Rewrite", "Rule", "Value", "rule"]
+__all__ = ["NO_KERNEL", "TOO_SMALL", "Node", "Rewrite", "Rule", "Value", "rule"]
 
+NO_KERNEL = "we have no kernel for this case"
 TOO_SMALL = "too small to gain"
 
 

@@ -6,18 +6,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxops.core import dtypes
+from jaxops.core import compat, dtypes
 from jaxops.kernels.fp.keys import flushed_key
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.kernels.sorting import bisection
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 
 
-@rule("searchsorted", "SearchSorted")
+@rule("searchsorted", compat.SEARCHSORTED)
 def searchsorted(node: Node) -> Rewrite | str:
     table, params, count = node.operands[0], node.params, node.results[0].size
     if not params["method"].startswith("scan") or str(table.dtype) not in dtypes.REALS:
-        return "we have no kernel for this case"
+        return NO_KERNEL
     if not bisection.pays(table.shape[params["dimension"]], count) or table.size > 4 * count:
         return TOO_SMALL
 

@@ -12,6 +12,7 @@ from jax import Array
 from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core import compat, dtypes
+from jaxops.jaxpr.primitives import group
 from jaxops.tools.accelerate.graph import Graph
 from jaxops.tools.accelerate.rules import sampling
 from jaxops.tools.accelerate.rules.rule import Node, Rewrite, Value, rule
@@ -20,18 +21,6 @@ from jaxops.tools.accelerate.rules.threefry import is_threefry
 _LEAST_STEPS = 16
 _WIDEST = 256  # a step with larger arrays already fills its kernels
 _BLOCK = 8192  # the elements of a block's largest array
-_DRAWS = {"random_bits", "random_gamma", "random_poisson"}
-# Besides the elementwise ops, `vmap` adds no work to these. It would to a loop or a branch.
-_BATCHABLE = {
-    *_DRAWS,
-    *("random_split", "random_fold_in", "random_seed", "random_wrap", "random_unwrap"),
-    *("random_clone", "random_gamma_grad", "bitcast_convert_type", "one_minus_square"),
-    *("broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "iota", "copy", "stage"),
-    *("slice", "dynamic_slice", "gather", "split", "unstack"),
-    *("concatenate", "stack", "pad", "tile"),
-    *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
-    *("argmax", "argmin", "cumsum", "cumprod", "dot_general"),
-}
 
 
 def _is_plain(x: Value) -> bool:
@@ -52,7 +41,8 @@ def simulation(node: Node) -> Rewrite | None:
         return None
     steps = Graph(body, (), True, ()).nodes
     names = {step.eqn.primitive.name for step in steps if not step.elementwise}
-    if names.isdisjoint(_DRAWS) or not names <= _BATCHABLE:
+    batchable = group("draws", "views", "joins", "reductions", "batchable")
+    if names.isdisjoint(group("draws")) or not names <= batchable:
         return None
     if not all(_is_plain(x) for step in steps for x in (*step.operands, *step.results)):
         return None

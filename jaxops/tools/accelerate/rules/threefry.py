@@ -18,7 +18,7 @@ from jax.extend.random import threefry_prng_impl
 from jaxops.core import compat
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.kernels.fp.workarounds import materialize, prevent_duplication
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, Value, rule
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, Value, rule
 
 # Threefry-2x32-20, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3".
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
@@ -154,7 +154,7 @@ def threefry(node: Node) -> Rewrite | str | None:
         return "only Threefry is rewritten"
     options = {k: v for k, v in node.params.items() if k not in ("shape", "bit_width")}
     if {**_DEFAULTS, **options} != _DEFAULTS:
-        return "we have no kernel for this case"
+        return NO_KERNEL
     if node.results[0].size < (1 if node.in_loop else _LEAST):
         return TOO_SMALL
     return Rewrite("Threefry unrolled", functools.partial(KERNELS[node.name], **node.params))

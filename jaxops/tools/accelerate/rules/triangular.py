@@ -5,8 +5,8 @@ import math
 
 from jaxops.kernels.linalg import solvers
 from jaxops.kernels.linalg.entries import is_factored
-from jaxops.tools.accelerate.rules.factorizations import FEWEST, NO_KERNEL
-from jaxops.tools.accelerate.rules.rule import TOO_SMALL, Node, Rewrite, rule
+from jaxops.tools.accelerate.rules.factorizations import FEWEST
+from jaxops.tools.accelerate.rules.rule import NO_KERNEL, TOO_SMALL, Node, Rewrite, rule
 
 _FEWEST_VECTORS = 8192  # outside a loop, the right-hand sides that make up for few matrices
 
