@@ -11,9 +11,10 @@ from jax import lax
 from jax.extend import source_info_util
 
 from jaxops.core import compat
+from jaxops.jaxpr import nesting
 from jaxops.jaxpr.eager import bind_unsharded, literal_value
 from jaxops.jaxpr.interpreter import Program, constants
-from jaxops.jaxpr.walk import CALLS, bodies
+from jaxops.jaxpr.walk import CALLS, bodies, opened
 
 Sizes = dict[Any, int]
 
@@ -25,7 +26,7 @@ def unsharded(eqn: Any) -> Any:
 
 
 def _shard_map(params: Any, *operands: Any) -> list[Any]:
-    manual = params.get("manual_axes") or params["newly_manual_axes"]
+    manual = compat.manual_axes(params)
     sizes = {name: n for name, n in params["mesh"].shape.items() if name in manual}
     ins, outs = ([_axes(spec) for spec in params[key]] for key in ("in_specs", "out_specs"))
     function: Any = partial(_retrace, params["jaxpr"])
@@ -80,7 +81,7 @@ def _apply(eqn: Any, operands: list[Any]) -> Sequence[Any]:
 
 
 def _bind(eqn: Any, operands: list[Any]) -> Sequence[Any]:
-    params, runs = eqn.params, [partial(_retrace, body) for body in bodies(eqn)]
+    params, inner = eqn.params, bodies(eqn)
     match eqn.primitive.name:
         case "shard_map":
             return _shard_map(params, *operands)
@@ -89,29 +90,18 @@ def _bind(eqn: Any, operands: list[Any]) -> Sequence[Any]:
         case "all_gather_invariant":
             axis, tiled = params["all_gather_dimension"], params["tiled"]
             return lax.all_gather(operands, params["axis_name"], axis=axis, tiled=tiled)
-        case "cond":
-            return lax.switch(operands[0], runs, *operands[1:])
-        case "while":
-            middle, end = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
-            return lax.while_loop(
-                lambda carry: runs[0](*operands[:middle], *carry)[0],
-                lambda carry: runs[1](*operands[middle:end], *carry),
-                operands[end:],
-            )
-        case "scan":
-            return _scan(params, runs[0], operands)
-        case name if name in CALLS and runs:
-            return runs[0](*operands)
+        case name if name in CALLS and inner:
+            return _retrace(inner[0], *operands)
+        case _ if inner:
+            params = nesting.map_bodies(eqn, _without_mesh).params
     return bind_unsharded(eqn, operands, params)
 
 
-def _scan(params: Any, run: Any, operands: list[Any]) -> list[Any]:
-    fixed, carried = compat.scan_counts(params)
-
-    def turn(carry: list[Any], slices: list[Any]) -> tuple[list[Any], list[Any]]:
-        results = run(*operands[:fixed], *carry, *slices)
-        return results[:carried], results[carried:]
-
-    start, scanned = operands[fixed : fixed + carried], operands[fixed + carried :]
-    carry, stacked = lax.scan(turn, start, scanned, params["length"], params["reverse"])
-    return [*carry, *stacked]
+def _without_mesh(body: Any) -> Any:
+    """A loop's or a branch's jaxpr, traced afresh."""
+    types = [
+        jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype, weak_type=v.aval.weak_type)
+        for v in opened(body).invars
+    ]
+    closed = jax.make_jaxpr(partial(_retrace, body))(*types)
+    return closed if hasattr(body, "consts") else closed.jaxpr
