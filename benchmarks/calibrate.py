@@ -218,6 +218,9 @@ def distinct_tiers(case: Case) -> list[float | None]:
 
 def measure(case: Case) -> dict[str, Any]:
     """A row of the stored table, which `measured.parse` reads."""
+    if case.info and dtypes.is_half(np.dtype(case.dtype)):  # `accelerate` goes by float32's speed
+        (theirs,) = elementwise_errors(case.info, case.dtype, [case.call])
+        return {"jax": theirs, "bound": case.info.bound(case.dtype), "tiers": []}
     bounds = distinct_tiers(case)
     sample = ("4 x 4", 2**9) if case.of_matrices else ("long rows", AXIS_SIZES[-1])
     call, operands = arranged(case, *sample)

@@ -1,90 +1,71 @@
-"""Decides which of a call's arguments are traced, and which are static."""
+"""Splits arguments and results into the arrays that are traced and the rest, for every tool."""
 
-import re
-import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
-from jax.core import Tracer
 
 from jaxops.jaxpr import variables
-from jaxops.jaxpr.snapshot import ATOMS, Snapshot, is_plain
-from jaxops.jaxpr.tracing import HOLE, Skeleton, is_array
+from jaxops.jaxpr.snapshot import ATOMS, Snapshot, holds_only_names
 
-_SCALARS = (int, float, complex, np.generic)
-_NEEDS_A_VALUE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.NonConcreteBooleanIndexError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
-# For a tracer that is hashed, formatted, or used as a shape or a slice, there is no class of error.
-_SAYS_SO = re.compile(r"\wTracer('|\.| has no)|(concrete|static).*Trace[dr]", re.S | re.I)
-_SCALAR_TYPES = {"float", "complex", "Number", "Real", "generic", "floating", "integer"}
+_ARRAYS = (jax.Array, jax.Ref, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+_HOLE = object()
+
+
+def is_array(x: Any) -> bool:
+    """A NumPy array of text or objects is none, to JAX."""
+    return isinstance(x, _ARRAYS) and getattr(x.dtype, "kind", None) not in ("O", "S", "U")
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """A pytree with a hole for each leaf that is traced. A traced function may return one."""
+
+    tree: Any
+    leaves: Sequence[Any]
+    ties: tuple[int, ...] = ()
+
+    def fill(self, values: Sequence[Any]) -> Any:
+        if len(values) < len(self.leaves):
+            given = iter(values)
+            values = [next(given) if x is _HOLE else x for x in self.leaves]
+        pytree = self.tree.unflatten(values)
+        return variables.tied(pytree, self.ties) if self.ties else pytree
+
+    def paths(self) -> list[Any]:
+        """Where each hole lies."""
+        leaves = jax.tree.leaves_with_path(self.fill(self.leaves))
+        return [path for path, leaf in leaves if leaf is _HOLE]
+
+
+def partition(pytree: Any, traced: Callable[[Any], bool] = is_array) -> tuple[list[Any], Skeleton]:
+    leaves, tree = jax.tree.flatten(pytree)
+    return _split(leaves, tree, map(traced, leaves), variables.ties(pytree))
+
+
+def _split(
+    leaves: Sequence[Any], tree: Any, traced: Iterable[bool], ties: tuple[int, ...]
+) -> tuple[list[Any], Skeleton]:
+    holes = [_HOLE if flag else x for x, flag in zip(leaves, traced, strict=True)]
+    values = [x for x, kept in zip(leaves, holes, strict=True) if kept is _HOLE]
+    return values, Skeleton(tree, holes, ties)
 
 
 class Arguments:
-    """`(args, kwargs)`, as the `values` that are traced and the `skeleton` that is not."""
+    """`(args, kwargs)`, partitioned, with a `key` that tells if the static part has changed."""
 
     def __init__(
         self, leaves: Sequence[Any], tree: Any, traced: Sequence[bool], pytree: Any = None
     ) -> None:
+        plain = holds_only_names(tree)
+        ties = () if plain else variables.ties(pytree)
         self.traced = traced
-        self.values = [x for x, flag in zip(leaves, traced, strict=True) if flag]
-        static = [x for x, flag in zip(leaves, traced, strict=True) if not flag]
-        plain = is_plain(tree)
+        self.values, self.skeleton = _split(leaves, tree, traced, ties)
+        static = [x for x in self.skeleton.leaves if x is not _HOLE]
         self.simple = plain and all(type(x) in ATOMS or type(x) is float for x in static)
         """Whether `jit` itself can tell one such call from another."""
-        holes = [HOLE if flag else x for x, flag in zip(leaves, traced, strict=True)]
-        self.skeleton = Skeleton(tree, holes, () if plain else variables.ties(pytree))
         self.snapshot = Snapshot(None if plain else tree, *static)
-        self.key = tree if plain else None, bytes(traced), self.skeleton.ties, self.snapshot.key
-
-
-def choices(
-    function: Any, jitted: Mapping[str, Any], leaves: Sequence[Any], tree: Any
-) -> list[tuple[bool, ...]]:
-    """Which leaves of `(args, kwargs)` to trace, from the most to the fewest.
-
-    Scalars are traced, so that a new value compiles nothing. But a float inside a pytree is not,
-    since Equinox would take it for a parameter. Nor is an int, which may be a shape or an exponent,
-    unless `jit` would trace it anyway. `jitted` has the settings of the function's own `jit`.
-    """
-    arrays = tuple(is_array(x) and not isinstance(x, np.generic) for x in leaves)
-    if not any(isinstance(x, _SCALARS) for x in leaves):
-        return [arrays]
-    args, kwargs = (part.children() for part in tree.children())
-    names = *range(len(args)), *tree.children()[1].node_data()[1]
-    parts = zip(names, args + kwargs, strict=True)
-    owners = [(name, part) for name, part in parts for _ in range(part.num_leaves)]
-    numbers = tuple(is_array(x) or isinstance(x, int | float | complex) for x in leaves)
-    if jitted:
-        static = {i + len(args) if i < 0 else i for i in jitted["static_argnums"]}
-        static.update(jitted["static_argnames"])
-        return [tuple(x and i not in static for x, (i, _) in zip(numbers, owners, strict=True))]
-    floats = tuple(
-        is_array(x) or (isinstance(x, float | complex) and part.node_data() is None)
-        for x, (_, part) in zip(leaves, owners, strict=True)
-    )
-    wraps_a_jit = hasattr(function, "lower") and hasattr(function, "trace")
-    return list(dict.fromkeys([numbers, floats, arrays] if wraps_a_jit else [floats, arrays]))
-
-
-def needs_a_value(error: BaseException | None) -> bool:
-    """Whether the error came of a scalar's being traced. Any other is the function's own."""
-    if error is None:
-        return False
-    if isinstance(error, _NEEDS_A_VALUE) or _SAYS_SO.search(str(error)) or _checks_a_type(error):
-        return True
-    return needs_a_value(error.__context__)
-
-
-def _checks_a_type(error: BaseException) -> bool:
-    """Whether it was raised beside a traced scalar and the like of `isinstance(x, float)`."""
-    for frame, _ in [*traceback.walk_tb(error.__traceback__)][-1:]:
-        names = set(frame.f_code.co_names)
-        if "isscalar" in names or (names & {"isinstance", "type"} and names & _SCALAR_TYPES):
-            return any(isinstance(x, Tracer) and not x.shape for x in frame.f_locals.values())
-    return False
+        self.key = tree if plain else None, bytes(traced), ties, self.snapshot.key

@@ -13,7 +13,7 @@ _CAPACITY = 512
 _HOLDERS = 8
 
 
-class Watcher(weakref.ref):  # type: ignore[type-arg]
+class KeyReference(weakref.ref):  # type: ignore[type-arg]
     """A weak reference that can be told from those of JAX's caches."""
 
 
@@ -56,7 +56,7 @@ class Cache(Generic[Value]):
         watchers = []
         for x in needs:
             with contextlib.suppress(TypeError):  # a key has all the state of such an object
-                watchers.append(Watcher(x, drop))
+                watchers.append(KeyReference(x, drop))
         self._items[key] = _Item(value, watchers, frozenset(holds), next(self._clock))
         items = sorted(self._items.copy().items(), key=lambda pair: -pair[1].used)
         recent = list(dict.fromkeys(item.holds for _, item in items if item.holds))[:_HOLDERS]

@@ -28,13 +28,13 @@ from jaxops.jaxpr.walk import FOR_CHECKIFY, last_uses, opened, variables
 _CONSTANT = "stablehlo.constant"
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     platform: str
     single_device: bool
 
 
 class Rewriting(Hashable, Protocol):
-    def __call__(self, closed: Any, arguments: Sequence[Known], place: Place) -> Any:
+    def __call__(self, closed: Any, arguments: Sequence[Known], place: Destination) -> Any:
         """The closed jaxpr to lower instead."""
 
 
@@ -192,7 +192,7 @@ def _lower(ctx: Any, *operands: Any, jaxpr: Any, rewriting: Rewriting) -> Any:
     arrays = [x for x in (*ctx.avals_in, *ctx.avals_out) if not dtypes.is_opaque(x.dtype)]
     with jax.enable_x64(jax.enable_x64.value or any(dtypes.is_wide(x.dtype) for x in arrays)):
         forms = {
-            platform: jaxpr_as_fun(rewriting(jaxpr, arguments, Place(platform, single)))
+            platform: jaxpr_as_fun(rewriting(jaxpr, arguments, Destination(platform, single)))
             for platform in ctx.platforms or ctx.module_context.platforms
         }
         first, *others = forms.values()

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxops.jaxpr.cache import Watcher
+from jaxops.jaxpr.cache import KeyReference
 from jaxops.jaxpr.snapshot import Snapshot
 
 T = TypeVar("T")
@@ -51,4 +51,6 @@ class Generations:
 
 def _is_cached_function(x: Any) -> bool:
     is_function = callable(x) and not isinstance(x, type)
-    return is_function and not all(isinstance(each, Watcher) for each in weakref.getweakrefs(x))
+    return is_function and not all(
+        isinstance(each, KeyReference) for each in weakref.getweakrefs(x)
+    )

@@ -16,7 +16,7 @@ _serial = itertools.count()  # tells one call from the next
 _NO_CHIP = Table("no chip", {})
 
 
-class Call(NamedTuple):
+class OpCall(NamedTuple):
     """What decides a route."""
 
     op: str
@@ -35,7 +35,7 @@ class _Marker(Policy):
         self, op: str, dtype: Any, rank: int, function: Callable[..., Any], args: Any, kwargs: Any
     ) -> Any:
         source, to = dtype if type(dtype) is tuple else (dtype, None)
-        with jax.named_scope(scope(Call(op, source, to, rank))):
+        with jax.named_scope(scope(OpCall(op, source, to, rank))):
             return function(*args, **kwargs)
 
     def admit(self, op: str, dtype: Any) -> None:
@@ -50,16 +50,16 @@ def marking() -> Target:
     return Target(_Marker(_NO_CHIP).nested(active()))
 
 
-def outermost(scopes: str) -> tuple[Call, str] | None:
+def outermost(scopes: str) -> tuple[OpCall, str] | None:
     """The first marked call in a name stack, and the stack up to it, which identifies one pass."""
     found = _MARK.search(scopes)
     if found is None:
         return None
     op, dtype, to, rank = found.groups()
-    return Call(op, dtype, to or None, int(rank)), scopes[: found.end()]
+    return OpCall(op, dtype, to or None, int(rank)), scopes[: found.end()]
 
 
-def scope(call: Call) -> str:
+def scope(call: OpCall) -> str:
     """A name scope that marks a new call."""
     to = "" if call.to is None else call.to
     return f"jaxops:{call.op}:{call.dtype}:{to}:{call.rank}:{next(_serial)}"

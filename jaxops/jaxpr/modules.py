@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxops.core import compat
-from jaxops.jaxpr.plain import is_plain
+from jaxops.jaxpr.reachability import reaches_no_model
 from jaxops.jaxpr.sources import JAX
 from jaxops.jaxpr.watching import Watcher, arguments, watching
 
@@ -75,7 +75,7 @@ def detached(function: Any) -> Any:
 def naming(call: Any, *watchers: Watcher) -> Iterator[None]:
     """Name the modules that a function and its arguments lead to, beside any other watchers."""
     bases = tuple(sys.modules[name].Module for name in _BASES if name in sys.modules)
-    if bases and is_plain(call):  # watching makes a trace three times as slow
+    if bases and reaches_no_model(call):  # watching makes a trace three times as slow
         bases = ()
     linen = sys.modules.get("flax.linen")  # whose own scopes name classes and methods too
     with (

@@ -156,7 +156,7 @@ def captured(function: types.FunctionType) -> list[Any]:
     return [function.__defaults__, tuple((function.__kwdefaults__ or {}).items()), *cells]
 
 
-def is_plain(tree: PyTreeDef) -> bool:
+def holds_only_names(tree: PyTreeDef) -> bool:
     """Whether a pytree's nodes hold only names, so that `==` tells all. It visits no node."""
     held = gc.get_referents(tree)[2:]  # after its type and its registry
     return all(x is None or type(x) is str or (type(x) is type and _is_named(x)) for x in held)

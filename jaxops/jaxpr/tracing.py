@@ -1,50 +1,18 @@
 """Traces a function whose arguments and results may hold more than arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.core import Tracer
 from jax.extend.core import jaxpr_as_fun
 
 from jaxops.jaxpr import modules, variables
+from jaxops.jaxpr.arguments import Skeleton, partition
 from jaxops.jaxpr.marks import marking
 from jaxops.jaxpr.watching import Watcher
-
-_ARRAYS = (jax.Array, jax.Ref, np.ndarray, np.generic, jax.ShapeDtypeStruct)
-HOLE = object()
-
-
-def is_array(x: Any) -> bool:
-    """A NumPy array of text or objects is none, to JAX."""
-    return isinstance(x, _ARRAYS) and getattr(x.dtype, "kind", None) not in ("O", "S", "U")
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True, eq=False)
-class Skeleton:
-    """A pytree with a `HOLE` for each leaf that is traced. A traced function may return one."""
-
-    tree: Any
-    leaves: Sequence[Any]
-    ties: tuple[int, ...] = ()
-
-    def fill(self, values: Sequence[Any]) -> Any:
-        if len(values) < len(self.leaves):
-            given = iter(values)
-            values = [next(given) if x is HOLE else x for x in self.leaves]
-        pytree = self.tree.unflatten(values)
-        return variables.tied(pytree, self.ties) if self.ties else pytree
-
-
-def partition(pytree: Any, traced: Callable[[Any], bool] = is_array) -> tuple[list[Any], Skeleton]:
-    leaves, tree = jax.tree.flatten(pytree)
-    skeleton = Skeleton(tree, [HOLE if traced(x) else x for x in leaves], variables.ties(pytree))
-    return [x for x, kept in zip(leaves, skeleton.leaves, strict=True) if kept is HOLE], skeleton
 
 
 def trace(
@@ -100,8 +68,7 @@ class Application:
     @cached_property
     def names(self) -> list[str]:
         """Where each of the arrays lies, as in `args[0]['weight']`."""
-        leaves = jax.tree.leaves_with_path(self.filled([HOLE] * len(self.arrays)))
-        return [_argument_name(path) for path, leaf in leaves if leaf is HOLE]
+        return list(map(_argument_name, self._arguments.paths()))
 
     def filled(self, arrays: Sequence[Any]) -> Any:
         """`args` and `kwargs`, with other arrays."""

@@ -20,12 +20,12 @@ from jax.extend.core import jaxpr_as_fun
 
 from jaxops.core import compat
 from jaxops.jaxpr import settings, tracing, variables
-from jaxops.jaxpr.arguments import Arguments, choices, needs_a_value
+from jaxops.jaxpr.arguments import Arguments, Skeleton, is_array
 from jaxops.jaxpr.cache import Cache
 from jaxops.jaxpr.fingerprint import Fingerprint
 from jaxops.jaxpr.generations import Generations
+from jaxops.jaxpr.scalars import choices, needs_a_value
 from jaxops.jaxpr.snapshot import reachable
-from jaxops.jaxpr.tracing import Skeleton, is_array
 
 T = TypeVar("T")
 Trace = Callable[[Callable[..., Any], Skeleton, Sequence[Any]], tuple[Any, Skeleton]]
@@ -46,7 +46,7 @@ class _Program:
     identified: Sequence[Any] = ()
 
 
-class _Place(NamedTuple):
+class _ObjectAt(NamedTuple):
     """Stands for one of the `objects` of a call's snapshot."""
 
     position: int
@@ -280,9 +280,9 @@ def _among(objects: Sequence[Any], *holders: Any) -> dict[int, Any]:
 
 
 def _placed(items: Sequence[Any], objects: Sequence[Any]) -> list[Any]:
-    places = {id(x): _Place(i) for i, x in enumerate(objects)}
+    places = {id(x): _ObjectAt(i) for i, x in enumerate(objects)}
     return [places.get(id(x), x) for x in items]
 
 
 def _fetched(items: Sequence[Any], objects: Sequence[Any]) -> list[Any]:
-    return [objects[x.position] if type(x) is _Place else x for x in items]
+    return [objects[x.position] if type(x) is _ObjectAt else x for x in items]

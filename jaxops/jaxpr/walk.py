@@ -10,7 +10,7 @@ from jax.extend.core import Literal
 
 from jaxops.core import compat
 from jaxops.jaxpr import marks, modules, primitives
-from jaxops.jaxpr.marks import Call
+from jaxops.jaxpr.marks import OpCall
 from jaxops.jaxpr.sources import Source, Sources
 
 FOR_CHECKIFY = "jaxops_for_checkify"
@@ -29,7 +29,7 @@ class Step:
     outvars: Sequence[Any]
     source: Source | None = None
     """None where the line is that of the enclosing step."""
-    call: Call | None = None
+    call: OpCall | None = None
     """For a jaxops op, how it was called."""
     random: bool = False
     backward: bool = False
@@ -54,7 +54,7 @@ class _Label(NamedTuple):
     op: str
     identity: object
     source: Source | None
-    call: Call | None
+    call: OpCall | None
     random: bool
     backward: bool
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxops.core.registry import NAMES, OPS
-from jaxops.numpy._judging import judged
+from jaxops.numpy._routing import judged
 from jaxops.numpy._ufuncs import Ufunc
 from jaxops.tools.accelerate.api import accelerate
 

@@ -6,10 +6,10 @@ from typing import Any
 import jax
 
 # A platform's name or a device. None is JAX's default backend.
-Place = Any
+Backend = Any
 
 
-def checked(keyword: str, place: Place) -> Place:
+def checked(keyword: str, place: Backend) -> Backend:
     """`place`, with a platform under the name that its devices report."""
     if place is None or isinstance(place, jax.Device):
         return place
@@ -21,21 +21,21 @@ def checked(keyword: str, place: Place) -> Place:
         raise ValueError(f"target: {keyword}={place!r} is not available: {error}") from None
 
 
-def platform(place: Place) -> str:
+def platform(place: Backend) -> str:
     return getattr(place, "platform", place) or jax.default_backend()
 
 
-def _lies_on(x: jax.Array, place: Place) -> bool:
+def _lies_on(x: jax.Array, place: Backend) -> bool:
     if isinstance(place, jax.Device):
         return x.devices() == {place}
     return next(iter(x.devices())).platform == platform(place)
 
 
-def _device(place: Place) -> Any:
+def _device(place: Backend) -> Any:
     return place if isinstance(place, jax.Device) else jax.local_devices(backend=place)[0]
 
 
-def _move(tree: Any, place: Place) -> Any:
+def _move(tree: Any, place: Backend) -> Any:
     """`tree` with its arrays on `place`. Those that are there already stay as they are."""
 
     def move(x: Any) -> Any:
@@ -45,7 +45,7 @@ def _move(tree: Any, place: Place) -> Any:
     return jax.tree.map(move, tree)
 
 
-def run(function: Callable[..., Any], args: Any, kwargs: Any, place: Place, home: Place) -> Any:
+def run(function: Callable[..., Any], args: Any, kwargs: Any, place: Backend, home: Backend) -> Any:
     """Call `function` eagerly on `place`, and bring its result to `home`."""
     arrays = [x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, jax.Array)]
     moved_args, moved_kwargs = _move((args, kwargs), place)

@@ -19,7 +19,7 @@ from jax.typing import DTypeLike
 from jaxops.core import compat, dtypes, registry
 from jaxops.core.callers import user_stacklevel
 from jaxops.policy import names, placement, routes, tables
-from jaxops.policy.placement import Place
+from jaxops.policy.placement import Backend
 from jaxops.policy.routes import MAX_RANK, Engine, Route, UnsupportedError
 from jaxops.policy.tables import Soc, Table
 
@@ -49,8 +49,8 @@ class Policy:
 
     table: Table
     on_fallback: OnFallback = "allow"
-    ai_core: Place = None
-    ai_cpu: Place = "cpu"
+    ai_core: Backend = None
+    ai_cpu: Backend = "cpu"
     judges: ClassVar[bool] = True
 
     def __hash__(self) -> int:
@@ -181,8 +181,8 @@ def target(
     soc: Soc | None,
     *,
     on_fallback: OnFallback = "allow",
-    ai_core: Place = None,
-    ai_cpu: Place = None,
+    ai_core: Backend = None,
+    ai_cpu: Backend = None,
 ) -> Target:
     """Judge the jaxops calls in a `with` block as an Ascend chip would.
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxops
-from jaxops.jaxpr.plain import is_plain
+from jaxops.jaxpr.reachability import reaches_no_model
 
 X = jnp.ones(4)
 
@@ -101,8 +101,8 @@ def test_an_error_in_a_module_leaves_nothing_behind():
 
 
 def test_a_function_that_can_meet_no_module_is_not_watched():
-    assert is_plain((lambda x: jnp.tanh(x * X) + _jitted(x), (X, {"a": 1.0})))
-    assert not any(map(is_plain, (Model(), lambda: Model, lambda: eqx.nn, _imports)))
+    assert reaches_no_model((lambda x: jnp.tanh(x * X) + _jitted(x), (X, {"a": 1.0})))
+    assert not any(map(reaches_no_model, (Model(), lambda: Model, lambda: eqx.nn, _imports)))
 
 
 @jax.jit

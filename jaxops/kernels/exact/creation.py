@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxops.core.primitives import elementwise, is_single_device, primitive
 from jaxops.kernels.exact.casts import cast
 from jaxops.kernels.exact.comparisons import less
-from jaxops.kernels.exact.layout import move
+from jaxops.kernels.exact.moves import move
 from jaxops.kernels.fp.bits import rint
 from jaxops.kernels.fp.workarounds import depends_on
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops.core.layouts import ORIGINS, Layout
+from jaxops.core.blocked_formats import ORIGINS, Layout
 from jaxops.ops.arguments import ArgumentError, as_size, check_choice
 from jaxops.ops.cann.staging import as_sizes, check_axes, staged
 from jaxops.ops.dispatch import op

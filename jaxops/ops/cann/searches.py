@@ -13,8 +13,8 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
 from jaxops.kernels.exact.comparisons import not_equal
-from jaxops.kernels.exact.layout import move
 from jaxops.kernels.exact.logic import select
+from jaxops.kernels.exact.moves import move
 from jaxops.kernels.reductions.extrema import position
 from jaxops.kernels.sorting.sort import argsort
 from jaxops.ops.arguments import TracedError, as_fill_value, as_size, check_broadcast, gathered, jit

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import PartitionSpec
 
-from jaxops.kernels.exact.layout import move
+from jaxops.kernels.exact.moves import move
 from jaxops.ops.arguments import (
     ArgumentError,
     TracedError,

@@ -16,7 +16,7 @@ from jaxops.core import dtypes
 from jaxops.core.dtypes import inexact
 from jaxops.kernels.exact.arithmetic import divide
 from jaxops.kernels.exact.casts import cast, upcast_half
-from jaxops.kernels.exact.layout import move
+from jaxops.kernels.exact.moves import move
 from jaxops.kernels.reductions.extrema import extremum
 from jaxops.kernels.reductions.sums import total
 from jaxops.kernels.sorting import bins as kernels

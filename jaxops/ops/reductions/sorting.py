@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
-from jaxops.kernels.exact.layout import move
+from jaxops.kernels.exact.moves import move
 from jaxops.kernels.sorting import search
 from jaxops.kernels.sorting import sort as sort_kernels
 from jaxops.ops.arguments import as_size, check_choice, jit

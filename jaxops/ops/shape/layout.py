@@ -15,7 +15,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core.dtypes import holds
 from jaxops.kernels.exact.casts import cast
-from jaxops.kernels.exact.layout import move, pad_with_statistic
+from jaxops.kernels.exact.moves import move, pad_with_statistic
 from jaxops.ops.arguments import (
     as_fill_value,
     as_static,

@@ -78,6 +78,7 @@ class Record:
     bound: float
     """The least error that our kernel promises."""
     tiers: tuple[Tier, ...]
+    """There are none for a half type, which is computed in float32."""
 
 
 def looped(layout: str) -> str:

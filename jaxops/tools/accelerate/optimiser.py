@@ -15,7 +15,7 @@ from jax.extend.core import jaxpr_as_fun
 from jaxops.core import dtypes
 from jaxops.core.primitives import single_device, without_dead_code
 from jaxops.jaxpr import folding, nesting
-from jaxops.jaxpr.deferred import Place
+from jaxops.jaxpr.deferred import Destination
 from jaxops.jaxpr.folding import Known
 from jaxops.jaxpr.primitives import group
 from jaxops.tools.accelerate.graph import Graph, Node, Value
@@ -37,7 +37,7 @@ class Options:
     only: frozenset[str] | None = None
     """The names of the primitives to consider."""
 
-    def __call__(self, closed: Any, arguments: Sequence[Known], place: Place) -> Any:
+    def __call__(self, closed: Any, arguments: Sequence[Known], place: Destination) -> Any:
         return Optimiser().optimised(closed, arguments, Context(self, place))
 
     def considers(self, name: str) -> bool:
@@ -53,7 +53,7 @@ class Context(NamedTuple):
     """What holds for all of one jaxpr."""
 
     options: Options
-    place: Place
+    place: Destination
     in_loop: bool = False
     callers: tuple[Any, ...] = ()
     """The equations that lead to it, outermost first."""
@@ -121,7 +121,7 @@ class Optimiser:
         return nesting.map_running(eqn, optimised)
 
 
-def _choose(node: Node, options: Options, place: Place) -> Choice | None:
+def _choose(node: Node, options: Options, place: Destination) -> Choice | None:
     if not (rules := _BY_NAME.get(node.name)):
         return None
     if options.considers(node.name) and (
@@ -140,7 +140,7 @@ def _choose(node: Node, options: Options, place: Place) -> Choice | None:
     return left if options.considers(node.name) else left and left._replace(reason="not in `only`")
 
 
-def _obstacle(node: Node, options: Options, place: Place) -> str | None:
+def _obstacle(node: Node, options: Options, place: Destination) -> str | None:
     """Why no measurement applies."""
     if not options.considers(node.name):
         return "not in `only`"
@@ -153,7 +153,7 @@ def _obstacle(node: Node, options: Options, place: Place) -> str | None:
     return None
 
 
-def _traced(op: str, rewrite: Rewrite, node: Node, place: Place, *operands: Any) -> list[Any]:
+def _traced(op: str, rewrite: Rewrite, node: Node, place: Destination, *operands: Any) -> list[Any]:
     """Like XLA, it computes a half type in float32."""
     if rewrite.widens:
         operands = tuple(x.astype(jnp.float32) if dtypes.is_half(x.dtype) else x for x in operands)

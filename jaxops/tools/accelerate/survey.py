@@ -12,7 +12,7 @@ from jax.core import Tracer
 
 from jaxops.core import compat, dtypes
 from jaxops.jaxpr import folding, nesting
-from jaxops.jaxpr.deferred import Place
+from jaxops.jaxpr.deferred import Destination
 from jaxops.jaxpr.primitives import group, rounds_at_most_once
 from jaxops.jaxpr.sources import Source, Sources
 from jaxops.tools.accelerate import measured
@@ -55,7 +55,7 @@ def _source(sources: Sources, eqns: Sequence[Any]) -> Source:
     return next(filter(None, found), sources.caller)
 
 
-def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> Place:
+def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> Destination:
     """The platform on which `jit` would run the program, and whether on one device."""
     shardings = [getattr(x, "sharding", None) for x in arrays]
     params = (value for eqn in eqns for value in eqn.params.values())
@@ -65,7 +65,7 @@ def _placement(arrays: Sequence[Any], eqns: Sequence[Any]) -> Place:
     sizes = [x.num_devices for x in found] + [x.size for x in meshes]
     placed = (x for x in arrays if isinstance(x, jax.Array) and not isinstance(x, Tracer))
     platform = next((d.platform for x in placed for d in x.devices()), jax.default_backend())
-    return Place(platform, max([*sizes, jax.sharding.get_abstract_mesh().size]) <= 1)
+    return Destination(platform, max([*sizes, jax.sharding.get_abstract_mesh().size]) <= 1)
 
 
 def _of_our_own(eqn: Any, max_ulp: float) -> Choice:

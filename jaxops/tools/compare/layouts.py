@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jaxops.core.layouts import Layout, Shape
+from jaxops.core.blocked_formats import Layout, Shape
 
 Layouts = str | Mapping[str, str]
 

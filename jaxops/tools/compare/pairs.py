@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.core.layouts import Layout, Shape
+from jaxops.core.blocked_formats import Layout, Shape
 from jaxops.reports.layout import listed
 from jaxops.tensorfiles.dtypes import native
 from jaxops.tools.compare.blocks import spans_processes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxops.core.layouts import Layout
+from jaxops.core.blocked_formats import Layout
 from jaxops.tensorfiles.folders import Listing
 from jaxops.tensorfiles.formats import Hints
 from jaxops.tensorfiles.tensor import Tensor, blamed_on

@@ -13,7 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from jaxops.jaxpr.tracing import is_array
+from jaxops.jaxpr.arguments import is_array
 from jaxops.tensorfiles.pytorch import to_numpy
 from jaxops.tools.diverge.recording import Layer, Recording
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.jaxpr.tracing import is_array, partition
+from jaxops.jaxpr.arguments import is_array, partition
 from jaxops.opinfo.info import OpInfo
 from jaxops.reports.stored import plain
 from jaxops.tensorfiles.dtypes import is_inexact

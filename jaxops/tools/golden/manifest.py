@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import jax.numpy as jnp
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from jaxops.core.layouts import Layout
+from jaxops.core.blocked_formats import Layout
 from jaxops.reports import stored
 from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.compare.criteria import Criteria, Standard

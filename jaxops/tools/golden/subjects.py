@@ -11,7 +11,7 @@ import numpy as np
 from jax.core import Tracer
 
 from jaxops.core import dtypes
-from jaxops.jaxpr.tracing import is_array, partition
+from jaxops.jaxpr.arguments import is_array, partition
 from jaxops.kernels.math.hard_cases import HARD_CASES
 from jaxops.opinfo import tiling
 from jaxops.opinfo.database import INFOS, info_of

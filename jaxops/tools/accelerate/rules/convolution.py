@@ -32,20 +32,20 @@ VECTOR = 8
 _OF_THE_RESULT = ("preferred_element_type", "out_sharding")
 
 
-class Plan(NamedTuple):
+class Algorithm(NamedTuple):
     reason: str
     method: Method
 
-    def within(self, outer: Callable[..., Array], words: str = "") -> "Plan":
-        return Plan(words + self.reason, partial(outer, self.method))
+    def within(self, outer: Callable[..., Array], words: str = "") -> "Algorithm":
+        return Algorithm(words + self.reason, partial(outer, self.method))
 
 
-SHIFTS = Plan("as a sum of shifted products", direct.by_shifts)
-REDUCTIONS = Plan("as one sum for each tap", direct.by_reductions)
-TRANSFORM = Plan("by a float64 FFT, with small outputs summed directly", fourier.by_transform)
-OVERLAP_ADD = Plan("as a matrix product and an overlap-add", overlap.by_overlap_add)
-LIBRARY = Plan("in a form that XLA has a library routine for", dense.by_library)
-FEATURE_GROUPS = Plan("with feature groups in place of batch groups", dense.by_long_sums)
+SHIFTS = Algorithm("as a sum of shifted products", direct.by_shifts)
+REDUCTIONS = Algorithm("as one sum for each tap", direct.by_reductions)
+TRANSFORM = Algorithm("by a float64 FFT, with small outputs summed directly", fourier.by_transform)
+OVERLAP_ADD = Algorithm("as a matrix product and an overlap-add", overlap.by_overlap_add)
+LIBRARY = Algorithm("in a form that XLA has a library routine for", dense.by_library)
+FEATURE_GROUPS = Algorithm("with feature groups in place of batch groups", dense.by_long_sums)
 
 
 @rule("convolution", "conv_general_dilated")
@@ -65,14 +65,14 @@ def convolution(node: Node) -> Rewrite | str | None:
     is_scalar_loop = is_misplaced or (dtype == np.float64 and len(conv.axes) == 1)
     if is_scalar_loop and _is_unrolled(conv):
         return "XLA's loop over so few taps is as fast"
-    plan = _choose(conv, dtype, rows_last=layout.lhs_spec[-1] == lhs.ndim - 1)
-    if plan is None and params["batch_group_count"] > 1:
-        plan = FEATURE_GROUPS
-    if plan is None and is_scalar_loop and _library_wins(conv):
-        plan = LIBRARY
-    if plan is None:
+    algorithm = _choose(conv, dtype, rows_last=layout.lhs_spec[-1] == lhs.ndim - 1)
+    if algorithm is None and params["batch_group_count"] > 1:
+        algorithm = FEATURE_GROUPS
+    if algorithm is None and is_scalar_loop and _library_wins(conv):
+        algorithm = LIBRARY
+    if algorithm is None:
         return "XLA's matrix products are as fast"
-    return Rewrite(plan.reason, partial(convolve, plan.method, conv, params))
+    return Rewrite(algorithm.reason, partial(convolve, algorithm.method, conv, params))
 
 
 def _is_unrolled(conv: Convolution) -> bool:
@@ -89,7 +89,7 @@ def _library_wins(conv: Convolution) -> bool:
     return conv.outputs >= VECTOR and conv.terms >= 32 and conv.products >= LEAST_PRODUCTS
 
 
-def _choose(conv: Convolution, dtype: np.dtype, rows_last: bool) -> Plan | None:
+def _choose(conv: Convolution, dtype: np.dtype, rows_last: bool) -> Algorithm | None:
     """The fastest of our own methods, if one wins. `rows_last` is true for NCHW."""
     if _transform_wins(conv, dtype):
         return TRANSFORM
@@ -98,13 +98,13 @@ def _choose(conv: Convolution, dtype: np.dtype, rows_last: bool) -> Plan | None:
     return _without_spacing(conv, dtype, rows_last) if conv.spaced else _direct(conv, rows_last)
 
 
-def _without_spacing(conv: Convolution, dtype: np.dtype, rows_last: bool) -> Plan | None:
+def _without_spacing(conv: Convolution, dtype: np.dtype, rows_last: bool) -> Algorithm | None:
     if _is_kernel_gradient(conv):
         swapped = dilation.swapped(conv)
         inner = None if swapped.spaced else _direct(swapped, rows_last)
         return inner and inner.within(dilation.by_swapping, "with its operands swapped, ")
-    if conv.terms <= 9 and (plan := _direct(conv, rows_last)):
-        return plan
+    if conv.terms <= 9 and (algorithm := _direct(conv, rows_last)):
+        return algorithm
     phased = dilation.phased(conv)
     if phased.products > 0.7 * conv.products:
         return None
@@ -122,17 +122,17 @@ def _is_kernel_gradient(conv: Convolution) -> bool:
     return is_larger and conv.terms * conv.groups > conv.results
 
 
-def _direct(conv: Convolution, rows_last: bool) -> Plan | None:
+def _direct(conv: Convolution, rows_last: bool) -> Algorithm | None:
     """A method without matrix products, if a group has too few channels to fill them."""
     row = conv.axes[-1]
     sums_are_long = _is_kernel_gradient(conv) and row.length < 4 * VECTOR
     if conv.groups > 1:
         if sums_are_long:
-            plan, wins, along_rows = REDUCTIONS, conv.batch * conv.outputs <= 4, rows_last
+            algorithm, wins, along_rows = REDUCTIONS, conv.batch * conv.outputs <= 4, rows_last
         else:
-            plan, wins = SHIFTS, conv.inputs * conv.outputs <= 16
+            algorithm, wins = SHIFTS, conv.inputs * conv.outputs <= 16
             along_rows = rows_last and row.length >= VECTOR and row.stride <= 2
-        return (plan.within(form.by_groups) if along_rows else plan) if wins else None
+        return (algorithm.within(form.by_groups) if along_rows else algorithm) if wins else None
     if conv.terms == conv.inputs or (_is_kernel_gradient(conv) and not conv.planar):
         return None  # XLA's product of a matrix and a vector is as fast.
     if sums_are_long:

@@ -15,7 +15,7 @@ _DATA = (int, float, complex, str, type(None), np.dtype, np.generic, jax.ShapeDt
 _IMPORT = bytes([dis.opmap["IMPORT_NAME"]])
 
 
-def is_plain(root: Any) -> bool:
+def reaches_no_model(root: Any) -> bool:
     """Whether all that it can name is numbers, arrays, array libraries and such functions."""
     waiting, seen = [root], set()
     while waiting:
