@@ -6,6 +6,7 @@ from jaxops import fft as fft
 from jaxops import linalg as linalg
 from jaxops import random as random
 from jaxops import testing
+from jaxops.comparison.report import Comparison
 from jaxops.core.accuracy import accuracy
 from jaxops.core.version import __version__ as __version__
 from jaxops.ops.verdicts.arrays import CompareStatus
@@ -16,8 +17,7 @@ from jaxops.tools.accelerate.api import accelerate
 from jaxops.tools.accelerate.report import Changes
 from jaxops.tools.adapt.making import adapt
 from jaxops.tools.adapt.plan import Plan
-from jaxops.tools.compare.report import Comparison
-from jaxops.tools.compare.trees import compare
+from jaxops.tools.compare.api import compare
 from jaxops.tools.diverge.recording import Recording
 from jaxops.tools.diverge.report import Divergence
 from jaxops.tools.diverge.run import diverge, record
@@ -25,8 +25,8 @@ from jaxops.tools.drift.report import Drift
 from jaxops.tools.drift.run import drift
 from jaxops.tools.explain.api import explain
 from jaxops.tools.explain.report import Explanation
+from jaxops.tools.golden.api import golden
 from jaxops.tools.golden.report import GoldenData
-from jaxops.tools.golden.run import golden
 
 # isort: split
 # `python -m scripts.exports` writes the rest.

@@ -48,7 +48,7 @@ def results(info: OpInfo, folder: Path, case: dict[str, Any]) -> list[Any]:
     return [gradients[name] for name in floats]
 
 
-def spoilt(x: np.ndarray) -> np.ndarray:
+def corrupted(x: np.ndarray) -> np.ndarray:
     """With one wrong element: an unwritten one, or a 1 if they are all zero."""
     flat = x.flatten()
     with np.errstate(all="ignore"):
@@ -76,7 +76,7 @@ def problems(info: OpInfo, folder: Path, **options: Any) -> Iterator[str]:
         if not leaf.passed:
             yield f"{name}: {leaf.reason}; {leaf.worst_actual} for {leaf.worst_golden}"
     for name, x in outputs.items():
-        (folder / name).write_bytes(spoilt(x).tobytes() if x.size else b"\0" * x.itemsize)
+        (folder / name).write_bytes(corrupted(x).tobytes() if x.size else b"\0" * x.itemsize)
     for name, leaf in jaxops.compare(folder, folder).leaves.items():
         if leaf.passed:
             yield f"{name}: a planted fault passes"

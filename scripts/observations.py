@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import jaxops
 from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import RUNS, TITLES
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 from scripts.markdown import table
 
 DATA = Path(__file__).parents[1] / "tests" / "observations.toml"

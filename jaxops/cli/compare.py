@@ -20,14 +20,14 @@ from jaxops.cli.common import (
     stdout,
 )
 from jaxops.cli.functions import Every
+from jaxops.comparison.criteria import Criteria, Standard
 from jaxops.reports.files import replacing
 from jaxops.tensorfiles.dtypes import dtype_of
 from jaxops.tensorfiles.formats import Hints
+from jaxops.tensorfiles.manifest import golden_folder
 from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.compare import files
-from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.golden.judging import compare_outputs
-from jaxops.tools.golden.manifest import golden_folder
+from jaxops.tools.compare.manifest_files import compare_outputs
 
 _LONG = 1 << 24  # elements, or as much work in small tensors, that earn a progress bar
 

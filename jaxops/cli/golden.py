@@ -12,9 +12,9 @@ import typer
 from jaxops.cli import functions
 from jaxops.cli.common import bad_input_exits, echo, parse_layouts, parse_shape, stderr, stdout
 from jaxops.cli.functions import X64, users_code
+from jaxops.comparison.criteria import Standard
 from jaxops.tensorfiles.dtypes import spelt_out
-from jaxops.tools.compare.criteria import Standard
-from jaxops.tools.golden import run
+from jaxops.tools.golden import api
 
 
 def _option(metavar: str, text: str, *names: str, **more: Any) -> Any:
@@ -76,7 +76,7 @@ def golden(
         if x64:
             stack.enter_context(jax.enable_x64(True))
         is_op = ":" not in function and not function.endswith(".py")
-        write = run.golden(
+        write = api.golden(
             function if is_op else functions.load(function, stack),
             output,
             soc=soc,

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
+from jaxops.reports.display import Reported
 from jaxops.reports.files import replacing
-from jaxops.reports.layout import Reported
 
 T = TypeVar("T")
 Document = dict[str, Any]

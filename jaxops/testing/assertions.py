@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from jaxops.tools.compare.criteria import Standard
-from jaxops.tools.compare.names import Rename
-from jaxops.tools.compare.trees import compare
+from jaxops.comparison.criteria import Standard
+from jaxops.comparison.names import Rename
+from jaxops.tools.compare.api import compare
 
 
 def assert_close(

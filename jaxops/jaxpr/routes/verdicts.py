@@ -14,7 +14,7 @@ from jaxops.jaxpr.walk import Step
 from jaxops.policy import routes, tables
 from jaxops.policy.routes import MAX_RANK, Engine, Route
 from jaxops.policy.tables import Table
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 
 ORDER = (Engine.REFUSED, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
 # An op that may run is better than one that does not, so an unknown one forestalls a refusal.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from jaxops.reports.layout import Cell, Mark, Report, Reported, Shown, Tone, counted, listed
+from jaxops.reports.display import Cell, Mark, Report, Reported, Shown, Tone, counted, listed
 
 SHOWN = 20
 _HEADER = ["op", "type", "source", "change", "why"]

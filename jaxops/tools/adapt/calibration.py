@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxops.jaxpr import eager
 from jaxops.jaxpr.execution import Endless, stepwise
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 from jaxops.tools.adapt import search
 from jaxops.tools.adapt.precision import Choices
 from jaxops.tools.adapt.reference import Reference

@@ -12,7 +12,7 @@ from jaxops.jaxpr.tracing import Application, require_callable
 from jaxops.policy import tables
 from jaxops.policy.tables import Soc
 from jaxops.reports import stored
-from jaxops.reports.layout import Report, Reported, Shown
+from jaxops.reports.display import Report, Reported, Shown
 from jaxops.tools.adapt import function, printing, scales
 from jaxops.tools.adapt.precision import Choices
 from jaxops.tools.adapt.rows import Outcome

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from jaxops.policy.routes import Engine
-from jaxops.reports.layout import Cell, Finding, Mark, Report, Tone, counted, listed, located
+from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed, located
 from jaxops.tools.adapt.rows import Adaptation, Outcome
 
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""`compare`: metrics, acceptance standards and tensor files."""
+"""`compare`: pairs the arrays of two trees, files or folders."""

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxops.comparison.blocked import Layouts
+from jaxops.comparison.criteria import Criteria
+from jaxops.comparison.pairs import Pair, Reader, by_name, judge, storages
+from jaxops.comparison.report import Comparison
+from jaxops.comparison.tally import Progress
 from jaxops.tensorfiles import formats
 from jaxops.tensorfiles.folders import Listing
 from jaxops.tensorfiles.formats import SUFFIXES, Hints
 from jaxops.tensorfiles.tensor import Tensor, blamed_on
-from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.layouts import Layouts
-from jaxops.tools.compare.pairs import Pair, Reader, by_name, judge, storages
-from jaxops.tools.compare.report import Comparison
-from jaxops.tools.compare.tally import Progress
 
 # Outside a distributed job, msprobe names a dump's folder for the process's id.
 _PROCESS_ID = {r"(^|/)proc\d+(?=/dump_tensor_data/)": r"\1proc"}

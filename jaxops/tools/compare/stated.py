@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxops.comparison.blocked import Blocked
+from jaxops.comparison.criteria import Criteria
+from jaxops.comparison.pairs import Pair
+from jaxops.comparison.report import Comparison
+from jaxops.comparison.tally import Progress
 from jaxops.core.blocked_formats import Layout
 from jaxops.tensorfiles.folders import Listing
 from jaxops.tensorfiles.formats import Hints
 from jaxops.tensorfiles.tensor import Tensor, blamed_on
-from jaxops.tools.compare.criteria import Criteria
 from jaxops.tools.compare.files import compare_files
-from jaxops.tools.compare.layouts import Blocked
-from jaxops.tools.compare.pairs import Pair
-from jaxops.tools.compare.report import Comparison
-from jaxops.tools.compare.tally import Progress
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from jaxops.reports import stored
+from jaxops.reports.display import Cell, Report, Reported, Tone, counted
 from jaxops.reports.files import replacing
-from jaxops.reports.layout import Cell, Report, Reported, Tone, counted
 from jaxops.tensorfiles import safetensors
 
 FORMAT = 1

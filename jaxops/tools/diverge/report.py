@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxops.reports import plots
-from jaxops.reports.layout import (
+from jaxops.reports.display import (
     Cell,
     Finding,
     Mark,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 from jaxops.tools.diverge.jax_layers import COPIES, coarsest, narrowings
 from jaxops.tools.diverge.judging import Judgement
 from jaxops.tools.diverge.matching import RESEMBLES, Intermediate

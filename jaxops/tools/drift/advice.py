@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from jaxops.reports.layout import listed, located
+from jaxops.reports.display import listed, located
 from jaxops.tools.drift.ledger import Amplifier, Evidence
 from jaxops.tools.drift.measures import limits
 from jaxops.tools.drift.origins import EXPONENTIALS

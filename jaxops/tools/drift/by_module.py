@@ -7,7 +7,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxops.reports.layout import Cell, Mark, Report, Reported, Tone, counted, located
+from jaxops.reports.display import Cell, Mark, Report, Reported, Tone, counted, located
 from jaxops.tools.drift.advice import figure
 from jaxops.tools.drift.measures import limits, ratio
 from jaxops.tools.drift.rows import Drifted

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxops.reports import plots, stored
-from jaxops.reports.layout import (
+from jaxops.reports.display import (
     Cell,
     Finding,
     Mark,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import Engine
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 from jaxops.tools.explain.rows import grouped
 
 ADAPT = "`jaxops.adapt(fn, soc)(*args)`"

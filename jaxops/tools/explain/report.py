@@ -9,7 +9,7 @@ from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy import tables
 from jaxops.policy.routes import Engine, UnsupportedError
 from jaxops.reports import stored
-from jaxops.reports.layout import Report, Reported, Shown
+from jaxops.reports.display import Report, Reported, Shown
 from jaxops.tools.explain import printing, recommendation
 
 

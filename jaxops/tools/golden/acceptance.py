@@ -5,18 +5,17 @@ import dataclasses
 import jax.numpy as jnp
 import numpy as np
 
+from jaxops.comparison.criteria import Criteria, default_tolerance
 from jaxops.opinfo.errors import widest
 from jaxops.opinfo.info import OpInfo
 from jaxops.tensorfiles.dtypes import is_inexact
-from jaxops.tools.compare.criteria import Criteria, default_tolerance
-from jaxops.tools.golden.judging import overridden
 
 _CANN_DTYPES = ("float16", "bfloat16", "float32", "complex64")
 
 
 def criteria(golden: np.ndarray, info: OpInfo | None, asked: Criteria) -> Criteria:
     """With every tolerance spelt out, so that a later default does not change a stored standard."""
-    chosen = overridden(_default(golden, info), asked)
+    chosen = asked.over(_default(golden, info))
     rule = chosen.rule(golden.dtype, golden.dtype)
     if chosen.standard is None and chosen.max_ulp is None:
         chosen = dataclasses.replace(chosen, rtol=rule.rtol, atol=rule.atol)

@@ -21,7 +21,7 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 
 
 @dataclass(frozen=True)
-class Call:
+class KernelCall:
     function: Callable[..., Any]
     """From the inputs, in order, to a pytree of arrays."""
     inputs: Mapping[str, np.ndarray]
@@ -41,7 +41,7 @@ class Call:
         kwargs: Mapping[str, Any],
         drawn: Iterable[values.Drawn],
         **more: Any,
-    ) -> "Call":
+    ) -> "KernelCall":
         arrays, skeleton = partition((args, kwargs))
 
         def flat(*given: Any) -> Any:
@@ -75,7 +75,7 @@ class Call:
             self._types.update(zip(names, (x for _, x in leaves), strict=True))
         return self._types
 
-    def backward(self, results: Mapping[str, np.ndarray], seed: int) -> "Call | None":
+    def backward(self, results: Mapping[str, np.ndarray], seed: int) -> "KernelCall | None":
         """From the inputs, the results and their cotangents to the gradient of each input."""
         floats = [name for name, x in self.inputs.items() if is_inexact(x.dtype)]
         kept = [i for i, x in enumerate(results.values()) if is_inexact(x.dtype)]
@@ -101,7 +101,7 @@ class Call:
 
         ranges = dict(zip(names[-len(kept) :], (x.range for x in drawn), strict=True))
         inputs = dict(zip(names, arrays, strict=True))
-        return Call(gradients, inputs, self.attributes, {**self.ranges, **ranges})
+        return KernelCall(gradients, inputs, self.attributes, {**self.ranges, **ranges})
 
 
 def positional(function: Callable[..., Any]) -> list[inspect.Parameter]:

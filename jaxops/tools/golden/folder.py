@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jaxops.reports.files import replacing
-from jaxops.tools.golden.manifest import MANIFEST, Manifest, golden_folder, inside, read
+from jaxops.tensorfiles.manifest import MANIFEST, Manifest, golden_folder, inside, read
 
 
 class Draft:

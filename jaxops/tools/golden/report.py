@@ -9,8 +9,8 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jaxops.reports.layout import Finding, Mark, Report, Reported, Tone, counted
-from jaxops.tools.compare.criteria import Criteria
+from jaxops.comparison.criteria import Criteria
+from jaxops.reports.display import Finding, Mark, Report, Reported, Tone, counted
 
 _MOST_ROWS = 24
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from jaxops.tensorfiles.dtypes import dtype_of
-from jaxops.tools.compare.layouts import Choice
+from jaxops.comparison.blocked import Choice
+from jaxops.tensorfiles.manifest import Dtype, Shape
 
 MOST_ELEMENTS = 1 << 27  # of one array, which takes a GiB in float64
 _WIDEST = 8e307  # an end of a range whose width is finite
@@ -41,8 +41,6 @@ def _several(depth: int) -> BeforeValidator:
     return BeforeValidator(listed)
 
 
-Dtype = Annotated[str, BeforeValidator(lambda given: dtype_of(given).name)]
-Shape = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**62)], ...], Field(max_length=32)]
 _Sides = Annotated[Shape, BeforeValidator(lambda x: (x,) if isinstance(x, Integral) else x)]
 Range = Annotated[tuple[int | float, int | float], BeforeValidator(_ordered)]
 

@@ -10,13 +10,13 @@ import numpy as np
 from jaxops.opinfo import ranges
 from jaxops.opinfo.errors import quietly, widest
 from jaxops.tools.golden import wide
-from jaxops.tools.golden.calls import Call
+from jaxops.tools.golden.calls import KernelCall
 from jaxops.tools.golden.request import require_room
 
 _MOST_FOR_A_REFERENCE = 1 << 17  # some take 50 microseconds an element, in mpmath
 
 
-def goldens(call: Call, note: Callable[[str], None]) -> dict[str, np.ndarray]:
+def goldens(call: KernelCall, note: Callable[[str], None]) -> dict[str, np.ndarray]:
     types = call.types()
     if not types:
         raise ValueError("golden: the function returns no array, so there is nothing to judge.")
@@ -28,7 +28,7 @@ def goldens(call: Call, note: Callable[[str], None]) -> dict[str, np.ndarray]:
         return {name: ranges.rounded(x, wanted.dtype) for (name, wanted), x in pairs}
 
 
-def in_own_dtypes(call: Call) -> dict[str, np.ndarray]:
+def in_own_dtypes(call: KernelCall) -> dict[str, np.ndarray]:
     """What a kernel gives that rounds wherever the function does, if that can be told."""
     with quietly():
         found = wide.run_as_traced(call.function, list(call.inputs.values())) or []
@@ -36,7 +36,7 @@ def in_own_dtypes(call: Call) -> dict[str, np.ndarray]:
         return {name: ranges.rounded(x, wanted.dtype) for (name, wanted), x in pairs}
 
 
-def _from_jax(call: Call, note: Callable[[str], None]) -> list[np.ndarray]:
+def _from_jax(call: KernelCall, note: Callable[[str], None]) -> list[np.ndarray]:
     operands = list(call.inputs.values())
     if not (call.info and all(call.info.is_exact(x.dtype) for x in call.types().values())):
         return wide.run(call.function, operands, note)
@@ -45,7 +45,7 @@ def _from_jax(call: Call, note: Callable[[str], None]) -> list[np.ndarray]:
         return list(map(np.asarray, jax.tree.leaves(call.function(*operands))))
 
 
-def _from_reference(call: Call) -> list[np.ndarray] | None:
+def _from_reference(call: KernelCall) -> list[np.ndarray] | None:
     operands, types = list(call.inputs.values()), list(call.types().values())
     if not (call.info and call.reference) or any(x.size > _MOST_FOR_A_REFERENCE for x in operands):
         return None

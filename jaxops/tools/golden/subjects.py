@@ -24,7 +24,7 @@ from jaxops.policy.routes import Engine
 from jaxops.policy.targets import active, route
 from jaxops.tools.drift.widening import wide
 from jaxops.tools.golden import values
-from jaxops.tools.golden.calls import Call, is_key, parameters, positional
+from jaxops.tools.golden.calls import KernelCall, is_key, parameters, positional
 from jaxops.tools.golden.request import Request, for_each
 
 
@@ -44,10 +44,10 @@ class Subject:
     def suite(self, dtype: Any) -> list[Shapes]:
         raise NotImplementedError
 
-    def call(self, dtype: Any, shapes: Shapes) -> Call:
+    def call(self, dtype: Any, shapes: Shapes) -> KernelCall:
         raise NotImplementedError
 
-    def notes(self, call: Call, shapes: Shapes) -> list[str]:
+    def notes(self, call: KernelCall, shapes: Shapes) -> list[str]:
         if not (call.info and call.info.freedom):
             return []
         return [
@@ -107,7 +107,7 @@ class _Op(Subject):
     def suite(self, dtype: Any) -> list[Shapes]:
         return tiling.shapes(dtype, self._info.arity, self._info.elementwise)
 
-    def notes(self, call: Call, shapes: Shapes) -> list[str]:
+    def notes(self, call: KernelCall, shapes: Shapes) -> list[str]:
         made = [x.shape for x in call.inputs.values()]
         notes = super().notes(call, shapes)
         if self.shapes_given and shapes == self.shapes and made and shapes[0] not in made:
@@ -117,7 +117,7 @@ class _Op(Subject):
             )
         return notes
 
-    def call(self, dtype: Any, shapes: Shapes) -> Call:
+    def call(self, dtype: Any, shapes: Shapes) -> KernelCall:
         info = self._info
         drawn = values.inputs([jax.ShapeDtypeStruct(s, dtype) for s in shapes], info, self._request)
         operands = [kind.prepare(x.array) for kind, x in zip(info.inputs, drawn, strict=True)]
@@ -146,7 +146,7 @@ class _Op(Subject):
         more = {"info": info, "reference": reference if whole else None}
         integers = dtype.kind in "biu" and "dtype" not in (*names, *keywords)
         function = _giving_float32(info.function) if integers else info.function
-        return Call.of(function, args, keywords, drawn, **more)
+        return KernelCall.of(function, args, keywords, drawn, **more)
 
 
 def _giving_float32(op: Callable[..., Any]) -> Callable[..., Any]:
@@ -189,7 +189,9 @@ class _Function(Subject):
             args.append(kwargs.pop(p.name))
         given = args, kwargs
         if any(isinstance(x, Tracer) for x in jax.tree.leaves(given)):
-            raise TypeError("golden: an argument is traced. Call it outside `jit` and `grad`.")
+            raise TypeError(
+                "golden: an argument is traced. KernelCall it outside `jit` and `grad`."
+            )
         self._types, self._rest = partition(given, lambda x: isinstance(x, jax.ShapeDtypeStruct))
         self._varied = [implied or jnp.issubdtype(x.dtype, jnp.inexact) for x in self._types]
         self.shapes = tuple(x.shape for x in self._types)
@@ -225,7 +227,7 @@ class _Function(Subject):
             for n in tiling.lengths(first.dtype if dtype is None else dtype)
         ]
 
-    def call(self, dtype: Any, shapes: Shapes) -> Call:
+    def call(self, dtype: Any, shapes: Shapes) -> KernelCall:
         types = [
             jax.ShapeDtypeStruct(shape, dtype if varied and dtype is not None else x.dtype)
             for x, shape, varied in zip(self._types, shapes, self._varied, strict=True)
@@ -243,4 +245,4 @@ class _Function(Subject):
                 for i, x in enumerate(types)
             ]
         )
-        return Call.of(self._function, args, kwargs, drawn, info=self._info)
+        return KernelCall.of(self._function, args, kwargs, drawn, info=self._info)

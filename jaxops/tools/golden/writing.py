@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxops.comparison.blocked import Choice
+from jaxops.comparison.criteria import Criteria
 from jaxops.core.version import __version__
 from jaxops.opinfo.tiling import Shapes
 from jaxops.policy.targets import target
-from jaxops.reports.layout import listed
-from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.layouts import Choice
-from jaxops.tools.golden import acceptance, doubts, folder, results
-from jaxops.tools.golden.calls import Call
-from jaxops.tools.golden.manifest import Acceptance, Blocking, Case, Golden, Input, Manifest
+from jaxops.reports.display import listed
+from jaxops.tensorfiles.manifest import Acceptance, Blocking, Case, Golden, Input, Manifest
+from jaxops.tools.golden import acceptance, caveats, folder, results
+from jaxops.tools.golden.calls import KernelCall
 from jaxops.tools.golden.report import GoldenData
 from jaxops.tools.golden.request import Request, require_room
 from jaxops.tools.golden.subjects import Subject
@@ -74,7 +74,7 @@ class _Writer:
         self._cases: list[Case] = []
         self._notes: list[str] = []
         self._refused: dict[str, Exception] = {}
-        self._doubts: dict[str, list[str]] = {}
+        self._caveats: dict[str, list[str]] = {}
         self._differentiated = False
         self._layouts = Choice(request.layout, _is_named)
 
@@ -96,7 +96,7 @@ class _Writer:
                 self._differentiated = True
 
     def _write(
-        self, case: str, call: Call, in_suite: bool, is_op: bool
+        self, case: str, call: KernelCall, in_suite: bool, is_op: bool
     ) -> Mapping[str, np.ndarray]:
         goldens, add = results.goldens(call, self._notes.append), self._add
         inputs = [
@@ -108,7 +108,7 @@ class _Writer:
             Golden(
                 name=name or "result",
                 output=_file(case, "output", name),
-                acceptance=Acceptance.of(criteria[name]),
+                acceptance=Acceptance.model_validate(criteria[name], from_attributes=True),
                 **add(case, "golden", name, x),
             )
             for name, x in goldens.items()
@@ -117,10 +117,10 @@ class _Writer:
         least = 1 + in_suite if all(x.size for x in call.inputs.values()) else math.inf
         own = {} if is_op else results.in_own_dtypes(call)
         for entry, (name, x) in zip(entries, goldens.items(), strict=True):
-            easy = doubts.too_easy(call, x, criteria[name]) if x.size >= least else None
-            hard = doubts.too_hard(call, x, criteria[name], own.get(name))
-            for doubt in filter(None, (easy, hard)):
-                self._doubts.setdefault(doubt, []).append(entry.file)
+            easy = caveats.too_easy(call, x, criteria[name]) if x.size >= least else None
+            hard = caveats.too_hard(call, x, criteria[name], own.get(name))
+            for caveat in filter(None, (easy, hard)):
+                self._caveats.setdefault(caveat, []).append(entry.file)
         self._cases.append(
             Case(
                 name=case,
@@ -156,7 +156,7 @@ class _Writer:
         )
         if self._request.grad and not self._differentiated:
             raise ValueError("golden: a gradient needs a float input and a float result.")
-        self._notes += [f"{_are(files)} {doubt}." for doubt, files in self._doubts.items()]
+        self._notes += [f"{_are(files)} {caveat}." for caveat, files in self._caveats.items()]
         if self._refused:
             self._notes.append(
                 f"Left out, since the function refuses the shape: {listed(self._refused)}."

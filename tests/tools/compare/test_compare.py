@@ -16,8 +16,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jaxops import Comparison, compare
+from jaxops.comparison import blocks
 from jaxops.testing import assert_close
-from jaxops.tools.compare import blocks
 from tests import support
 
 f32, inf, nan = np.float32, np.inf, np.nan

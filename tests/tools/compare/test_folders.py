@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from jaxops import Comparison
-from jaxops.tools.compare.criteria import Criteria
+from jaxops.comparison.criteria import Criteria
 from jaxops.tools.compare.stated import File, FilePair, compare_stated
 from tests.tools.compare.test_files import ACTUAL, GOLDEN, leaves, refusal, run
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from mpmath import mp
 
 from jaxops import compare
+from jaxops.comparison import blocks
 from jaxops.core import dtypes
 from jaxops.testing import strategies
-from jaxops.tools.compare import blocks
 
 SMALL = [name for name in ml_dtypes.__all__ if name.startswith(("float", "int", "uint"))]
 SMALL = [name for name in SMALL if hasattr(jnp, name)]

@@ -12,8 +12,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import jaxops
+from jaxops.comparison import tally
 from jaxops.testing import assert_close
-from jaxops.tools.compare import tally
 from tests.support import ROOT
 
 

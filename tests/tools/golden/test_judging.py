@@ -47,7 +47,7 @@ def test_outputs_of_mixed_dtypes_are_judged_in_one_call(case, output):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "corrupt",
     [
         lambda path: path.unlink(),
         lambda path: path.write_bytes(b""),
@@ -59,8 +59,8 @@ def test_outputs_of_mixed_dtypes_are_judged_in_one_call(case, output):
         lambda path: (path.unlink(), path.mkdir()),
     ],
 )
-def test_a_missing_short_or_unwritten_output_fails(case, output, spoil):
-    spoil(output / "float16/output.bin")
+def test_a_missing_short_or_unwritten_output_fails(case, output, corrupt):
+    corrupt(output / "float16/output.bin")
     result = run("compare", case, output)
     assert result.exit_code
     assert "float16/output.bin" in result.output

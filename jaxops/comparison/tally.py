@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.tools.compare import blocks, metrics
-from jaxops.tools.compare.criteria import Rule
-from jaxops.tools.compare.workers import from_each_process, in_workers
+from jaxops.comparison import blocks, metrics
+from jaxops.comparison.criteria import Rule
+from jaxops.comparison.workers import from_each_process, in_workers
 
 Progress = Callable[[int], None]
 

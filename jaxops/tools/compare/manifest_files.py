@@ -1,6 +1,5 @@
 """Judges a folder of outputs by the manifest of its golden data."""
 
-import dataclasses
 import hashlib
 import math
 import os
@@ -9,14 +8,12 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from jaxops.comparison.criteria import Criteria
+from jaxops.comparison.report import Comparison
 from jaxops.tensorfiles.formats import SUFFIXES
+from jaxops.tensorfiles.manifest import Entry, Golden, Manifest, golden_folder, inside, read
 from jaxops.tensorfiles.tensor import blamed_on
-from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.report import Comparison
 from jaxops.tools.compare.stated import File, FilePair, compare_stated
-from jaxops.tools.golden.manifest import Golden, Manifest, Stored, golden_folder, inside, read
-
-_RULES = ("standard", "rtol", "atol", "max_ulp")
 
 
 def compare_outputs(given: Any, actual: Any, asked: Criteria, **stated: Any) -> Comparison:
@@ -45,20 +42,10 @@ def compare_outputs(given: Any, actual: Any, asked: Criteria, **stated: Any) -> 
             pairs[golden.output] = FilePair(
                 _file(path, golden),
                 _file(output, golden),
-                overridden(Criteria(**golden.acceptance.keywords), asked),
+                asked.over(Criteria(**golden.acceptance.model_dump())),
                 inputs if usable else (),
             )
     return compare_stated(pairs, skipped=_strays(manifest, root) if root.is_dir() else {})
-
-
-def overridden(usual: Criteria, asked: Criteria) -> Criteria:
-    """A rule that the caller gives replaces the usual one whole, and `allow` alone only itself."""
-    if any(getattr(asked, name) is not None for name in _RULES):
-        return asked
-    kept = {name: getattr(usual, name) for name in _RULES}
-    return dataclasses.replace(
-        asked, **kept, allow=usual.allow if asked.allow is None else asked.allow
-    )
 
 
 def _outputs(manifest: Manifest, root: Path) -> dict[str, Path]:
@@ -72,7 +59,7 @@ def _outputs(manifest: Manifest, root: Path) -> dict[str, Path]:
     return {names[0]: root}
 
 
-def _file(path: Path, entry: Stored) -> File:
+def _file(path: Path, entry: Entry) -> File:
     blocked = (entry.layout.parsed, entry.layout.origin_shape) if entry.layout else None
     return File(path, jnp.dtype(entry.dtype), entry.shape, blocked)
 

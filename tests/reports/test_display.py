@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 import jaxops
-from jaxops.reports.layout import Finding, Mark, Report, Tone
+from jaxops.reports.display import Finding, Mark, Report, Tone
 
 TEXT = "<b>[red]x[/red]</b>&amp;" + ".long" * 40
 REPORT = Report(

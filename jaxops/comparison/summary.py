@@ -7,8 +7,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.reports.layout import Cell, Finding, Mark, Report, Tone, counted, listed
-from jaxops.tools.compare.leaves import Leaf
+from jaxops.comparison.leaves import Leaf
+from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed
 
 _MARKS = {True: Mark("ok", Tone.GOOD), False: Mark("MISS", Tone.BAD)}
 _FINDINGS = 5

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.tools.compare import blocks
-from jaxops.tools.compare.tally import Progress
+from jaxops.comparison import blocks
+from jaxops.comparison.tally import Progress
 
 
 def agreement(golden: Any, actual: Any, progress: Progress) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.tools.compare.metrics import LONGEST
+from jaxops.comparison.metrics import LONGEST
 
 Box = tuple[range, ...]
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from jaxops.reports.layout import Report, Reported, Shown
+from jaxops.comparison.leaves import Leaf, Sample
+from jaxops.comparison.summary import largest, layout
+from jaxops.reports.display import Report, Reported, Shown
 from jaxops.reports.stored import Document, Stored
-from jaxops.tools.compare.leaves import Leaf, Sample
-from jaxops.tools.compare.summary import largest, layout
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,7 +90,7 @@ class Comparison(Stored):
         They show about 2,000 evenly spaced elements of a leaf, and its worst. Under them is a map
         of the misses of the first leaf that has any. Needs Matplotlib.
         """
-        from jaxops.tools.compare.plots import figure
+        from jaxops.comparison.plots import figure
 
         if path is not None and path not in self.leaves:
             raise ValueError(f"plot: there is no leaf {path!r}. Give a key of `leaves`.")

@@ -13,6 +13,7 @@ from jaxops.core import dtypes
 from jaxops.tensorfiles.dtypes import dtype_of, is_inexact
 
 Standard = Literal["bitwise", "cann-relative", "cann-mixed"]
+_RULES = ("standard", "rtol", "atol", "max_ulp")
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,17 @@ class Criteria:
                 raise ValueError(f"compare: computed_in is {self.computed_in}. Give a float type.")
             if self.standard == "bitwise":
                 raise ValueError("compare: bitwise has no limits for computed_in to set. Drop one.")
+
+    @property
+    def has_rule(self) -> bool:
+        return any(getattr(self, name) is not None for name in _RULES)
+
+    def over(self, usual: "Criteria") -> "Criteria":
+        """A rule of these replaces the usual one whole, and `allow` alone only itself."""
+        if self.has_rule:
+            return self
+        kept = {name: getattr(usual, name) for name in _RULES}
+        return replace(self, **kept, allow=usual.allow if self.allow is None else self.allow)
 
     def rule(self, golden: np.dtype, actual: np.dtype) -> Rule:
         return _rule(self, golden, actual)

@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 import numpy as np
 
+from jaxops.comparison.criteria import Criteria
+from jaxops.comparison.pairs import Pair, Reader, judge
 from jaxops.core import dtypes
 from jaxops.opinfo.errors import quietly, widest
-from jaxops.tools.compare.criteria import Criteria
-from jaxops.tools.compare.pairs import Pair, Reader, judge
-from jaxops.tools.golden.calls import Call
+from jaxops.tools.golden.calls import KernelCall
 
 ALL_ZERO = "all zero, so a wrong kernel may pass. Try special values, or another range or axis"
 NOT_FINITE = (
@@ -27,7 +27,7 @@ WRAPPED = (
 )
 
 
-def too_easy(call: Call, golden: np.ndarray, criteria: Criteria) -> str | None:
+def too_easy(call: KernelCall, golden: np.ndarray, criteria: Criteria) -> str | None:
     with quietly():
         if not golden.any():
             return ALL_ZERO
@@ -42,7 +42,7 @@ def too_easy(call: Call, golden: np.ndarray, criteria: Criteria) -> str | None:
 
 
 def too_hard(
-    call: Call, golden: np.ndarray, criteria: Criteria, own: np.ndarray | None
+    call: KernelCall, golden: np.ndarray, criteria: Criteria, own: np.ndarray | None
 ) -> str | None:
     """`own` is the function's result in its own dtypes."""
     if own is not None and _differs(golden, own) and not _passes(golden, own, criteria):

@@ -13,7 +13,7 @@ def partners(
     """The actual's name for each of the golden's that has one.
 
     Equal names pair first. `rename` is then tried on the golden's, on the actual's and on both,
-    so that `w` to `weight` does not spoil a `weight`, and a timestamp goes from each side.
+    so that `w` to `weight` does not corrupt a `weight`, and a timestamp goes from each side.
     """
     found: dict[str, str] = {}
     spare = dict.fromkeys(actuals)

@@ -19,12 +19,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.comparison.criteria import CANN_FLOOR, CANN_ULP
 from jaxops.core import dtypes
 from jaxops.kernels.fp.bits import FLUSHED, from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.conversions import widen
 from jaxops.kernels.fp.subnormals import scale_up
 from jaxops.tensorfiles.dtypes import is_inexact
-from jaxops.tools.compare.criteria import CANN_FLOOR, CANN_ULP
 
 Form = Literal["plain", "careful", "extreme"]
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from jax.typing import DTypeLike
 
+from jaxops.comparison.blocked import Layouts
+from jaxops.comparison.criteria import Criteria, Standard
 from jaxops.policy.tables import Soc
-from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.compare.layouts import Layouts
 from jaxops.tools.golden.report import GoldenData
 
 Shape = int | Sequence[int]

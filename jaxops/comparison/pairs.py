@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxops.comparison.blocked import Blocked, Choice, Layouts
+from jaxops.comparison.blocks import spans_processes
+from jaxops.comparison.criteria import Criteria, Rule
+from jaxops.comparison.leaves import Leaf, Sample, measured, unpaired
+from jaxops.comparison.names import Rename, partners
+from jaxops.comparison.report import Comparison
+from jaxops.comparison.tally import STACK, TINY, Tally, stacked, tally
+from jaxops.comparison.workers import in_workers
 from jaxops.core.blocked_formats import Layout, Shape
-from jaxops.reports.layout import listed
+from jaxops.reports.display import listed
 from jaxops.tensorfiles.dtypes import native
-from jaxops.tools.compare.blocks import spans_processes
-from jaxops.tools.compare.criteria import Criteria, Rule
-from jaxops.tools.compare.layouts import Blocked, Choice, Layouts
-from jaxops.tools.compare.leaves import Leaf, Sample, measured, unpaired
-from jaxops.tools.compare.names import Rename, partners
-from jaxops.tools.compare.report import Comparison
-from jaxops.tools.compare.tally import STACK, TINY, Tally, stacked, tally
-from jaxops.tools.compare.workers import in_workers
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxops.comparison.blocked import Layouts
+from jaxops.comparison.criteria import Criteria, Standard
+from jaxops.comparison.names import Rename
+from jaxops.comparison.pairs import Reader, by_name, judge, storages
+from jaxops.comparison.report import Comparison
 from jaxops.tensorfiles import pytorch
 from jaxops.tensorfiles.arrays import as_array, leaves_in_order
-from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.compare.layouts import Layouts
-from jaxops.tools.compare.names import Rename
-from jaxops.tools.compare.pairs import Reader, by_name, judge, storages
-from jaxops.tools.compare.report import Comparison
 
 
 def compare(
@@ -82,7 +82,7 @@ def compare(
         logits=logits,
     )
     if isinstance(golden, str | os.PathLike):
-        from jaxops.tools.golden.judging import compare_outputs  # it loads Pydantic
+        from jaxops.tools.compare.manifest_files import compare_outputs  # it loads Pydantic
 
         stated = {"layout": layout, "golden_layout": golden_layout, "shape": shape}
         return compare_outputs(golden, actual, criteria, rename=rename, inputs=inputs, **stated)

@@ -1,22 +1,18 @@
 """The manifest of a folder of golden data. `docs/golden.md` describes each field."""
 
 import json
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
-import jax.numpy as jnp
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from jaxops.core.blocked_formats import Layout
 from jaxops.reports import stored
+from jaxops.tensorfiles.dtypes import dtype_of
 from jaxops.tensorfiles.tensor import blamed_on
-from jaxops.tools.compare.criteria import Criteria, Standard
-from jaxops.tools.golden.request import Dtype, Shape
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -29,6 +25,8 @@ def _relative(name: str) -> str:
     return name
 
 
+Dtype = Annotated[str, BeforeValidator(lambda given: dtype_of(given).name)]
+Shape = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**62)], ...], Field(max_length=32)]
 FileName = Annotated[str, AfterValidator(_relative)]
 
 
@@ -37,24 +35,11 @@ class Acceptance(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    standard: Standard | None = None
+    standard: str | None = None
     rtol: float | None = None
     atol: float | None = None
     max_ulp: float | None = None
     allow: float | None = None
-
-    @classmethod
-    def of(cls, criteria: Criteria) -> "Acceptance":
-        return cls(**{key: x for key, x in asdict(criteria).items() if key in cls.model_fields})
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True)
-
-    @model_validator(mode="after")
-    def _check(self) -> "Acceptance":
-        Criteria(**self.keywords)
-        return self
 
 
 class Blocking(BaseModel):
@@ -70,7 +55,7 @@ class Blocking(BaseModel):
         return Layout.parse(f"{self.origin_format}:{self.format}_C0_{self.c0}")
 
 
-class Stored(BaseModel):
+class Entry(BaseModel):
     name: str
     file: FileName
     dtype: Dtype
@@ -79,21 +64,17 @@ class Stored(BaseModel):
     sha256: str | None = None
 
     @model_validator(mode="after")
-    def _check(self) -> "Stored":
+    def _check(self) -> "Entry":
         if self.layout:
             self.layout.parsed.check(self.shape, self.layout.origin_shape)
         return self
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * jnp.dtype(self.dtype).itemsize
 
-
-class Input(Stored):
+class Input(Entry):
     range: tuple[int | float, int | float] | None = None
 
 
-class Golden(Stored):
+class Golden(Entry):
     output: FileName
     acceptance: Acceptance
 
@@ -116,7 +97,7 @@ class Manifest(BaseModel):
     hard: bool = False
     cases: Annotated[list[Case], Field(min_length=1)]
 
-    def files(self) -> Iterator[Stored]:
+    def files(self) -> Iterator[Entry]:
         for case in self.cases:
             yield from (*case.inputs, *case.goldens)
 

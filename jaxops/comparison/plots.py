@@ -11,10 +11,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from jaxops.comparison.leaves import Leaf, Sample
+from jaxops.comparison.tally import errors_of
 from jaxops.reports.plots import label
 from jaxops.tensorfiles.dtypes import is_inexact
-from jaxops.tools.compare.leaves import Leaf, Sample
-from jaxops.tools.compare.tally import errors_of
 
 _NAMED = 6  # leaves with a colour of their own; the rest share grey
 

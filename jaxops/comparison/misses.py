@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops.reports.layout import listed
+from jaxops.comparison import blocks, metrics
+from jaxops.comparison.criteria import Rule
+from jaxops.comparison.tally import Progress, Tally, operands
+from jaxops.comparison.workers import from_each_process, in_workers
+from jaxops.reports.display import listed
 from jaxops.tensorfiles.dtypes import is_inexact, native
-from jaxops.tools.compare import blocks, metrics
-from jaxops.tools.compare.criteria import Rule
-from jaxops.tools.compare.tally import Progress, Tally, operands
-from jaxops.tools.compare.workers import from_each_process, in_workers
 
 _KEPT = 1 << 18  # positions; of more misses than this, an even sample is kept
 _GRID = 48, 256

@@ -7,14 +7,14 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from jaxops.comparison.criteria import Rule
+from jaxops.comparison.logits import agreement
+from jaxops.comparison.misses import locate
+from jaxops.comparison.tally import Progress, Tally, scaled
 from jaxops.core import dtypes
 from jaxops.reports.stored import Decoded, number
 from jaxops.reports.tables import Grid, Tabular
 from jaxops.tensorfiles.dtypes import name_of, native
-from jaxops.tools.compare.criteria import Rule
-from jaxops.tools.compare.logits import agreement
-from jaxops.tools.compare.misses import locate
-from jaxops.tools.compare.tally import Progress, Tally, scaled
 
 Value = Annotated[bool | int | float | complex, Decoded(number)]
 

@@ -1,0 +1,1 @@
+"""How far one array is from another: criteria, metrics, and the report of `compare`."""
