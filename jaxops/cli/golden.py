@@ -38,7 +38,7 @@ def golden(
     output: Annotated[Path, _option("FOLDER", "Where to write.", "--output", "-o")],
     soc: Annotated[
         str | None,
-        _option("NAME", "The chip whose AI Core chooses an op's dtypes.", envvar="JAXOPS_TARGET"),
+        _option("NAME", "The chip that chooses an op's dtypes and values.", envvar="JAXOPS_TARGET"),
     ] = None,
     dtype: Annotated[Texts, _option("NAME", "In place of the chip's dtypes; repeatable.")] = None,
     shape: Annotated[Texts, _option("8,2051", "Of every operand, or repeated for each.")] = None,

@@ -1,9 +1,24 @@
 """The one list of ops. It holds what a call needs, and no test data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The sets of values that an op can give, where chips differ. A table names its chip's."""
+
+    choices: tuple[str, ...]
+    """The first is the default."""
+    argument: str = ""
+    """The keyword that chooses, if there are several."""
+    alike: Callable[[Mapping[str, Any]], Collection[str]] = lambda _: ()
+    """From a call's arguments by name, the choices that give the same values for it."""
+
+    def chosen(self, given: Mapping[str, Any]) -> Any:
+        return given.get(self.argument, self.choices[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +36,7 @@ class Op:
     """The dtypes that make sense, whatever the chip."""
     verdict: bool
     """Whether concrete 64-bit operands are judged at full width, even with x64 off."""
+    conventions: Conventions | None = None
 
 
 _ops: dict[str, Op] = {}

@@ -13,6 +13,7 @@ from jax.core import Tracer
 
 from jaxops.core import compat, dtypes, registry
 from jaxops.ops.arguments import RENAMED_ERRORS, ArgumentError
+from jaxops.policy.conventions import check_convention
 from jaxops.policy.targets import active
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,6 +34,7 @@ def op(
     rows: Mapping[str, str] | None = None,
     judged_as: Callable[[Mapping[str, Any]], str] | None = None,
     verdict: bool = False,
+    conventions: registry.Conventions | None = None,
 ) -> Callable[[F], F]:
     """A decorator that registers a function as an op. `registry.Op` explains the other keywords.
 
@@ -49,7 +51,9 @@ def op(
 
     def register(body: F) -> F:
         name, *others = (f"{namespace}.{n}".lstrip(".") for n in (body.__name__, *aliases))
-        function = _dispatcher(name, body, takes, operands, routed, rows or {}, judged_as, verdict)
+        function = _dispatcher(
+            name, body, takes, operands, routed, rows or {}, judged_as, verdict, conventions
+        )
         function.__module__ = f"jaxops.{namespace}".rstrip(".")
         registry.register(
             registry.Op(
@@ -59,6 +63,7 @@ def op(
                 aliases=tuple(others),
                 takes=takes,
                 verdict=verdict,
+                conventions=conventions,
             )
         )
         return function  # type: ignore[return-value]
@@ -86,6 +91,7 @@ def _dispatcher(
     rows: Mapping[str, str],
     judged_as: Callable[[Mapping[str, Any]], str] | None,
     verdict: bool,
+    conventions: registry.Conventions | None,
 ) -> Callable[..., Any]:
     """The public function for `body`. It adds a few microseconds, so decisions are cached."""
     signature = inspect.signature(body)
@@ -173,6 +179,9 @@ def _dispatcher(
             if dtype is None:  # there is no operand, and that is the body's to refuse
                 return body(*args, **kwargs)
             judge = judged_as(by_name(args, kwargs)) if judged_as else name
+            if conventions and policy.judges:
+                policy.admit(judge, dtype)
+                check_convention(policy.table, name, by_name(args, kwargs))
             return policy.run(judge, dtype, rank, body, args, kwargs)
         except RENAMED_ERRORS as error:
             # Neither the shared checks nor `jax.numpy` know which op they serve.

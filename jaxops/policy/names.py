@@ -23,7 +23,8 @@ def resolve(name: str, rows: Collection[str]) -> str:
     for known in (by_cann, NAMES, dict(zip(rows, rows, strict=True))):
         for spelling, found in known.items():
             if plain(spelling) == plain(name):
-                return found
+                # An op can have a row of its own, beside that of the operator that it is named for.
+                return spelling if known is by_cann and {found, spelling} <= {*rows} else found
     raise ValueError(unknown("op", name, [*NAMES, *rows]))
 
 

@@ -56,6 +56,7 @@ class RowFile(_Strict):
     unknown: Dtypes = []
     kernel: Dtypes = []
     undocumented: Dtypes = []
+    conventions: Annotated[list[str], AfterValidator(tuple)] = []
     varies: str = ""
     note: str = ""
 

@@ -51,6 +51,7 @@ class Row:
     unknown: frozenset[str] = frozenset()
     kernel: frozenset[str] = frozenset()
     undocumented: frozenset[str] = frozenset()
+    conventions: tuple[str, ...] = ()
     varies: str = ""
     note: str = ""
 

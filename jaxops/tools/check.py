@@ -1,5 +1,6 @@
 """Routes and runs an op in one dtype, and holds the result against its reference."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import jax
@@ -9,7 +10,7 @@ from jaxops.opinfo import samples
 from jaxops.opinfo.errors import errors
 from jaxops.opinfo.info import OpInfo
 from jaxops.policy.routes import Engine, UnsupportedError
-from jaxops.policy.targets import route
+from jaxops.policy.targets import route, target
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ def check(info: OpInfo, dtype: str, count: int) -> Outcome:
     """Under the active target. A refused dtype passes if the call does raise."""
     found = route(info.name, dtype)
     batches = samples.batches(info, dtype, count)
-    with jax.enable_x64(True):
+    # A sample may have another chip's convention, which the target would refuse.
+    any_chip = info.op.conventions and found.engine is not Engine.REFUSED
+    with jax.enable_x64(True), target(None) if any_chip else nullcontext():
         try:
             results = [info.sample(*operands) for operands in batches]
         except UnsupportedError:

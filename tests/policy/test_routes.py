@@ -75,7 +75,7 @@ def test_a_call_does_as_its_route_says(op, data, soc):
         if route(op.function, dtype).engine is Engine.REFUSED:
             with pytest.raises(UnsupportedError, match=f"{op.name}: {soc} refuses {dtype}"):
                 jax.eval_shape(op.sample, *xs)
-        else:
+        elif not op.op.conventions:  # a sample may have another chip's
             assert jax.eval_shape(op.sample, *xs).dtype == op.result(dtype)
 
 

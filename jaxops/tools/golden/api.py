@@ -47,6 +47,7 @@ def golden(
         fn: An op of jaxops, its name or CANN's, or any function that JAX can trace.
         folder: Where to write.
         soc: The chip whose AI Core chooses an op's dtypes: the active target, or else "ascend910b".
+            Where chips differ in an op's values, it chooses those too.
         dtype: One dtype or several, in place of the chip's or of the float arguments' own.
         shape: That of every operand, or one for each, if no arguments are given.
         layout: A blocked format, such as "FRACTAL_NZ" or "NC1HWC0", for every tensor that has its

@@ -20,12 +20,15 @@ from jaxops.opinfo.info import OpInfo
 from jaxops.opinfo.inputs import SORTED
 from jaxops.opinfo.tiling import Shapes
 from jaxops.policy import tables
+from jaxops.policy.conventions import check_convention, with_convention
 from jaxops.policy.routes import Engine
 from jaxops.policy.targets import active, route
 from jaxops.tools.drift.widening import wide
 from jaxops.tools.golden import values
 from jaxops.tools.golden.calls import KernelCall, is_key, parameters, positional
 from jaxops.tools.golden.request import Request, for_each
+
+DEFAULT_SOC = "ascend910b"
 
 
 class Subject:
@@ -66,11 +69,23 @@ def prepared(fn: Any, request: Request) -> Callable[[Any, Any], Subject]:
         raise ValueError(f"golden: no hard inputs are known for {name}. Ask for special values.")
 
     def subject(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Subject:
-        if info and not args and not partition(kwargs)[0]:
+        usual = not args and not partition(kwargs)[0]
+        if info and (chip := _chip(request, chooses_dtypes=usual and not request.dtypes)):
+            kwargs = with_convention(chip, info.name, kwargs)
+            check_convention(chip, info.name, kwargs)
+        if info and usual:
             return _Op(info, kwargs, request)
         return _Function(info.function if info else fn, info, args, kwargs, request)
 
     return subject
+
+
+def _chip(request: Request, chooses_dtypes: bool) -> tables.Table | None:
+    """The chip whose values an op has to give, if there is one."""
+    if request.soc is None and (policy := active()):
+        return policy.table
+    soc = request.soc or (DEFAULT_SOC if chooses_dtypes else None)
+    return tables.load(soc) if soc else None
 
 
 def _op_info(fn: Any) -> OpInfo | None:
@@ -93,7 +108,7 @@ class _Op(Subject):
             )
 
     def _on_the_ai_core(self) -> list[np.dtype]:
-        soc = self._request.soc or (None if active() else "ascend910b")
+        soc = self._request.soc or (None if active() else DEFAULT_SOC)
         to = self._keywords.get("dtype") if self.name == "astype" else None
         routes = [route(self.name, dtype, soc, to=to) for dtype in self._info.takes]
         self.soc = routes[0].soc

@@ -35,7 +35,7 @@ class Planned(NamedTuple):
 def write(
     subject: Subject, path: Path, request: Request, asked: Criteria, force: bool
 ) -> GoldenData:
-    # A chip only chooses dtypes: the kernel under test may be the one that it lacks so far.
+    # No target judges the call: the kernel under test may be the one that it lacks so far.
     with folder.draft(path, force) as draft, target(None):
         writer = _Writer(draft, request, asked)
         for planned in _plan(subject, request):
