@@ -146,9 +146,14 @@ def truncate_divide(x: Array, y: Array) -> Array:
     if jnp.issubdtype(x.dtype, jnp.floating):
         return cast(jnp.trunc(divide(upcast_half(x), upcast_half(y))), x.dtype)
     if x.dtype == y.dtype:
-        return jnp.where(y == 0, 0, lax.div(*jnp.broadcast_arrays(x, y)))
-    a, b = _magnitudes(x, y)
-    return jnp.where(y == 0, 0, jnp.where((x < 0) == (y < 0), a // b, -(a // b)))
+        quotient = lax.div(*jnp.broadcast_arrays(x, y))
+    else:
+        a, b = _magnitudes(x, y)
+        quotient = jnp.where((x < 0) == (y < 0), a // b, -(a // b))
+    by_zero = ~jnp.zeros_like(quotient)
+    if quotient.dtype == np.int64:  # CANN's kernel sets only the low word for these
+        by_zero = jnp.where((x >= 0) & (x < jnp.iinfo(np.int64).max), 2**32 - 1, by_zero)
+    return jnp.where(y == 0, by_zero, quotient)
 
 
 def remainder(x: Array, y: Array) -> Array:

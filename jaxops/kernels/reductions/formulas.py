@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxops.core.primitives import primitive
@@ -24,6 +23,8 @@ from jaxops.kernels.reductions.sums import total
 
 def _affine_power(x: Array, scale: Array, shift: Array, *, exponent: float) -> Array:
     base = add(times(x, scale), shift)
+    if exponent == 0.5:  # which CANN makes NaN at -inf, where `pow` is infinite
+        return sqrt(base)
     if exponent in CONSTANT_EXPONENTS:
         return constant_power(base, exponent)
     return base if exponent == 1 else power(base, jnp.asarray(exponent, base.dtype))
@@ -43,11 +44,11 @@ def _clipping_norm_exact(x: Array, least: Array, stand_in: Array, limit: Array) 
 
 
 def _divergence(x: Array, target: Array, *, reduction: str, log_target: bool) -> Array:
-    """An outcome that cannot happen adds nothing. Its operands are masked for the gradient."""
-    impossible = target == (-np.inf if log_target else 0)
-    x, target = jnp.where(impossible, 0, x), jnp.where(impossible, 1, target)
-    chance, logarithm = (exp(target), target) if log_target else (target, log(target))
-    terms = jnp.where(impossible, 0, chance * (logarithm - x))
+    """As in CANN's kernel, only the logarithm of a target of 0 is masked."""
+    if log_target:
+        terms = exp(target) * (target - x)
+    else:
+        terms = target * (log(jnp.where(target == 0, 1, target)) - x)
     if reduction == "none":
         return terms
     count: Any = {"sum": 1, "mean": terms.size, "batchmean": (*terms.shape, 1)[0]}[reduction]

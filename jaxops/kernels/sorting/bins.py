@@ -11,6 +11,7 @@ from jaxops.core.primitives import primitive
 from jaxops.kernels.exact.arithmetic import divide
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.comparisons import equal
+from jaxops.kernels.exact.fused import times
 from jaxops.kernels.fp.keys import sort_key
 from jaxops.kernels.fp.workarounds import divide_exactly, is_nan, prevent_fma
 
@@ -69,17 +70,36 @@ bin_of_integers = primitive(
 """
 
 
-def _nearest_bin(work: Any, *operands: Array, bins: int) -> Array:
-    x, low, high = (v.astype(jnp.promote_types(v.dtype, work)) for v in operands)
-    place = divide((x - low) * bins, high - low)
-    index = jnp.minimum(jnp.clip(place, 0, bins).astype(jnp.int32), bins - 1)
-    return jnp.where(jnp.isnan(place), bins, index)
+def _nearest_bin(wide: Any, x: Array, low: Array, high: Array, *, bins: int) -> Array:
+    if jnp.issubdtype(x.dtype, jnp.floating):
+        return _bin_of_float(x, low, high, bins)
+    if wide == np.float64 and x.dtype.kind == low.dtype.kind == "i":  # subtracted before rounding
+        x, low, high = (v.astype(jnp.promote_types(x.dtype, low.dtype)) for v in (x, low, high))
+        x, high = ((v - low).astype(f"u{x.itemsize}") for v in (jnp.clip(x, low, high), high))
+        low = jnp.zeros_like(high)
+    x, low, high = (v.astype(jnp.promote_types(v.dtype, wide)) for v in (x, low, high))
+    return _clipped_bin(divide((x - low) * bins, high - low), low, bins)
+
+
+def _bin_of_float(x: Array, low: Array, high: Array, bins: int) -> Array:
+    """With the roundings of CANN's kernel, which decide the bin of a value at an edge."""
+    x = upcast_half(x)
+    low, high = cast(low, x.dtype), cast(high, x.dtype)
+    share = times(jnp.clip(x, low, high) - low, divide(jnp.ones_like(low), high - low))
+    counted = (x < np.inf) & ((x > -np.inf) | (low == -np.inf))
+    return jnp.where(counted, _clipped_bin(share * bins, low, bins), bins)
+
+
+def _clipped_bin(place: Array, low: Array, bins: int) -> Array:
+    """A range with no lower end puts all in the last bin, and one with no upper in the first."""
+    index = jnp.where(place > 0, jnp.minimum(place, bins), 0).astype(jnp.int32)
+    return jnp.where(low == -np.inf, bins - 1, jnp.minimum(index, bins - 1))
 
 
 nearest_bin = primitive(
     "nearest_bin", partial(_nearest_bin, np.float32), cpu=partial(_nearest_bin, np.float64)
 )
-"""Of equal bins from `low` to `high`, the nearest to each `x`. NaN gets an index past the end."""
+"""Of equal bins from `low` to `high`, the nearest to each `x`, or `bins` if it is not counted."""
 
 
 def even_edges(low: Array, high: Array, bins: int) -> Array:

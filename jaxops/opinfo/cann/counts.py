@@ -12,8 +12,13 @@ from jaxops.opinfo.references import SUMS, extended, index, of_sizes
 
 
 def histogram_fixed_width(x: np.ndarray, range: Any, nbins: int, dtype: Any = "int32") -> Any:
-    (low, high), values = np.asarray(range, float), x.astype(float).ravel()
-    places = np.floor((values[~np.isnan(values)] - low) * nbins / (high - low))
+    if x.dtype.kind in "iu":
+        low, high = np.asarray(range).tolist()
+        places = np.array([(v - low) * nbins // (high - low) for v in x.ravel().tolist()], float)
+    else:
+        values = x.astype(np.float64 if x.itemsize == 8 else np.float32).ravel()
+        low, high = np.asarray(range, values.dtype)
+        places = (values[np.isfinite(values)].clip(low, high) - low) * (1 / (high - low)) * nbins
     return np.bincount(np.clip(places, 0, nbins - 1).astype(int), minlength=nbins).astype(dtype)
 
 
@@ -32,6 +37,7 @@ def ragged_bin_count(
     splits: Any, values: np.ndarray, size: int, weights: Any = None, binary_output: bool = False
 ) -> np.ndarray:
     rows = np.repeat(np.arange(len(splits) - 1), np.diff(splits).astype(int))
+    rows = rows[:0] if (values < 0).any() else rows
     return _by_row(rows, values, len(splits) - 1, size, weights, binary_output)
 
 

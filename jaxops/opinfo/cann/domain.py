@@ -117,8 +117,9 @@ def stride_add(
     return in_float64(np.add)(x1[:, x1_c1_offset + blocks], x2[:, x2_c1_offset + blocks])
 
 
-def _squares(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return ((as_float64(points).T - as_float64(centre)) ** 2).sum(1)
+def _squares(points: np.ndarray, centre: np.ndarray, work: Any) -> np.ndarray:
+    x, y, z = (points.astype(work) - centre.astype(work)[:, None]) ** 2
+    return as_float64(x + y + z)
 
 
 def _filled(hits: np.ndarray, count: int) -> list[int]:
@@ -131,7 +132,7 @@ def ball_query(
 ) -> np.ndarray:
     y = np.zeros((*center_xyz.shape[:2], sample_num), np.int32)
     for m, b in np.ndindex(y.shape[:2]):
-        d = _squares(xyz[b], center_xyz[m, b])
+        d = _squares(xyz[b], center_xyz[m, b], np.promote_types(xyz.dtype, np.float32))
         y[m, b] = _filled((d == 0) | ((min_radius**2 <= d) & (d < max_radius**2)), sample_num) or 0
     return y
 
@@ -144,11 +145,13 @@ def stack_ball_query(
     max_radius: float,
     sample_num: int,
 ) -> np.ndarray:
-    clouds = np.split(as_float64(xyz), np.cumsum(xyz_batch_cnt), 1)
+    work = xyz.dtype if xyz.dtype.kind == "f" else np.float32
+    clouds = np.split(xyz, np.cumsum(xyz_batch_cnt), 1)
     y = np.zeros((len(center_xyz), sample_num), np.int32)
     y[:, 0] = -1
     for m, b in enumerate(np.repeat(np.arange(len(xyz_batch_cnt)), center_xyz_batch_cnt)):
-        y[m] = _filled(_squares(clouds[b], center_xyz[m]) < max_radius**2, sample_num) or y[m]
+        near = _squares(clouds[b], center_xyz[m], work) < max_radius**2
+        y[m] = _filled(near, sample_num) or y[m]
     return y
 
 

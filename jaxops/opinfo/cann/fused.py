@@ -93,7 +93,11 @@ def truncate_div(x1: np.ndarray, x2: np.ndarray) -> np.ndarray:
     if dtypes.kind(x1.dtype) == "floating":
         work = np.float64 if x1.itemsize == 8 else np.float32
         return np.trunc(x1.astype(work) / x2.astype(work)).astype(x1.dtype)
-    return (x1 - np.fmod(x1, x2)) // x2
+    quotient = np.asarray((x1 - np.fmod(x1, x2)) // x2)
+    by_zero = ~np.zeros_like(quotient)
+    if quotient.dtype == np.int64:
+        by_zero = np.where((x1 >= 0) & (x1 < 2**63 - 1), 2**32 - 1, by_zero)
+    return np.where(x2 == 0, by_zero, quotient)
 
 
 def clip_by_norm_no_div_sum(
@@ -172,7 +176,7 @@ INFOS = [
     ),
     OpInfo(
         "cann.power",
-        reference=lambda x, power=1.0, scale=1.0, shift=0.0: np.power(x * scale + shift, power),
+        reference=lambda x, power=1.0, scale=1.0, shift=0.0: (x * scale + shift) ** power,
         bounds=FORMULA,
         flushes=True,
         inputs=(Input(0, 10),),

@@ -24,7 +24,8 @@ def space_to_depth(x: np.ndarray, block_size: int, data_format: str = "NHWC") ->
     x, b = _as_nhwc(x, data_format), block_size
     require(x.shape[1] % b == x.shape[2] % b == 0)
     phases = [x[:, i::b, j::b] for i, j in np.ndindex(b, b)]
-    return _from_nhwc(np.concatenate(phases, -1), data_format)
+    y = np.stack(phases, 3 if data_format == "NHWC" else 4)
+    return _from_nhwc(y.reshape(*y.shape[:3], b * b * x.shape[3]), data_format)
 
 
 def depth_to_space(

@@ -35,8 +35,8 @@ def _divergence(term: Reference) -> Reference:
 
     def reference(x: Any, target: Any, reduction: str = "mean", log_target: bool = False) -> Any:
         x, target = (extended(np.asarray)(v) for v in (x, target))
-        chance, log = (np.exp(target), target) if log_target else (target, np.log(target))
-        terms = np.where(log == -np.inf, 0, chance * term(log, x))
+        log = target if log_target else np.log(np.where(target == 0, 1, target))
+        terms = (np.exp(target) if log_target else target) * term(log, x)
         counts = {"sum": 1, "mean": terms.size, "batchmean": len(np.atleast_1d(terms))}
         return terms if reduction == "none" else terms.sum() / counts[reduction]
 
@@ -78,6 +78,8 @@ def reduce_mean_with_count(
 def reduce_log_sum(
     x: np.ndarray, axes: Any, keep_dims: bool = False, noop_with_empty_axes: bool = False
 ) -> np.ndarray:
+    if noop_with_empty_axes and not np.size(axes):
+        return x
     return np.log(summed(x, axes, keep_dims, noop_with_empty_axes))
 
 

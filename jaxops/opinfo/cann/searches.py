@@ -43,8 +43,11 @@ def compare_and_bit_pack(x: np.ndarray, threshold: Any) -> np.ndarray:
     return np.packbits(as_float64(x) > as_float64(np.asarray(threshold)), -1)
 
 
-def sign_bits_pack(x: np.ndarray, size: int) -> np.ndarray:
-    return (~np.packbits(~(as_float64(x) < 0))).reshape(size, -1)
+def sign_bits_pack(x: np.ndarray, size: int, packing: str = "negative_msb") -> np.ndarray:
+    flags = ~(as_float64(x) < 0)
+    if packing == "negative_msb":
+        return (~np.packbits(flags)).reshape(size, -1)
+    return np.packbits(flags, bitorder="little").reshape(size, -1)
 
 
 def sign_bits_unpack(x: np.ndarray, size: int, dtype: Any) -> np.ndarray:
@@ -108,7 +111,7 @@ INFOS = [
         reference=sign_bits_pack,
         result=giving(np.uint8),
         inputs=(Input(prepare=np.ravel),),
-        examples=(lambda f, x: f(x, 1),),
+        examples=(lambda f, x: f(x, 1), lambda f, x: f(x, 1, packing="nonnegative_lsb")),
         elementwise=False,
     ),
     OpInfo(

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.opinfo import ranges
 from jaxops.opinfo.elementwise.arithmetic import FORMULA
 from jaxops.opinfo.info import OpInfo
 from jaxops.opinfo.inputs import Input
@@ -65,13 +64,13 @@ def amp_update_scale(
     backoff_factor: float,
     growth_interval: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    grown, shrunk = (
-        ranges.rounded(current_scale.astype(float) * factor, current_scale.dtype)
-        for factor in (growth_factor, backoff_factor)
-    )
+    wide: Any = current_scale.astype(np.float64 if current_scale.itemsize == 8 else np.float32)
+    grown, shrunk = (wide * wide.dtype.type(factor) for factor in (growth_factor, backoff_factor))
     due = growth_tracker + 1 == growth_interval
-    scale = np.where(found_inf, shrunk, np.where(due & np.isfinite(grown), grown, current_scale))
-    return scale, np.where((found_inf != 0) | due, 0, growth_tracker + 1)
+    scale = np.where(found_inf, shrunk, np.where(due & np.isfinite(grown), grown, wide))
+    return scale.astype(current_scale.dtype), np.where(
+        (found_inf != 0) | due, 0, growth_tracker + 1
+    )
 
 
 def _statistic(x: Any) -> Any:

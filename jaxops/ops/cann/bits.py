@@ -10,8 +10,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
+from jaxops.core.registry import Conventions
 from jaxops.kernels.exact.comparisons import less
-from jaxops.ops.arguments import ArgumentError, gathered, jit
+from jaxops.ops.arguments import ArgumentError, check_choice, gathered, jit
 from jaxops.ops.cann.operands import (
     as_count,
     as_given,
@@ -23,12 +24,13 @@ from jaxops.ops.dispatch import op
 from jaxops.ops.promotion import comparable, exact_scalars
 
 LOWEST_FIRST = np.uint8(2) ** np.arange(8, dtype=np.uint8)
+PACKINGS = ("negative_msb", "nonnegative_lsb")
 
 
-def _packed(flags: Array) -> Array:
-    """Along the last axis, with the first of eight in the top bit."""
+def _packed(flags: Array, bits: np.ndarray = LOWEST_FIRST[::-1]) -> Array:
+    """Along the last axis, by default with the first of eight in the top bit."""
     eights = flags.reshape(*flags.shape[:-1], flags.shape[-1] // 8, 8)
-    places = lax.broadcast_to_rank(jnp.asarray(LOWEST_FIRST[::-1]), eights.ndim)
+    places = lax.broadcast_to_rank(jnp.asarray(bits), eights.ndim)
     return (eights.astype(np.uint8) * places).sum(-1, np.uint8)
 
 
@@ -68,26 +70,42 @@ def compare_and_bit_pack(x: ArrayLike, threshold: ArrayLike) -> Array:
     return _packed(less(*comparable(as_scalar("threshold", threshold), x)))
 
 
-@op(cann="sign_bits_pack", namespace="cann", takes=dtypes.FLOATS, operands=("x",))
-@jit_attributes("size")
-def sign_bits_pack(x: ArrayLike, size: int) -> Array:
-    """The flags `x < 0`, eight to a byte, the first in the top bit. Ones fill the last byte.
+@op(
+    cann="sign_bits_pack",
+    namespace="cann",
+    takes=dtypes.FLOATS,
+    operands=("x",),
+    conventions=Conventions(PACKINGS, "packing"),
+)
+@jit_attributes("size", "packing")
+def sign_bits_pack(x: ArrayLike, size: int, *, packing: str = "negative_msb") -> Array:
+    """The signs of a vector, eight to a byte. Negative signs fill the last byte.
 
     Args:
-        x: A vector. -0 and NaN give a 0.
+        x: A vector. -0 and NaN are not negative.
         size: The number of rows of the result. It divides the number of bytes.
+        packing: "negative_msb" is the ascend950's: a negative element sets its bit, and the first
+            has the top one. "nonnegative_lsb" is that of the A2, A3 and 310P: any other element
+            sets its bit, and the first has the lowest.
 
     Returns:
         A matrix of uint8.
 
     Error: exact.
 
-    >>> jaxops.cann.sign_bits_pack(jnp.array([-1.0, 2.0, -0.0, 4.0, 5.0, 6.0]), 1)
-    Array([[131]], dtype=uint8)
+    >>> x = jnp.array([5.0, 4, -3, 2, -1, -2])
+    >>> jaxops.cann.sign_bits_pack(x, 1)
+    Array([[47]], dtype=uint8)
+    >>> jaxops.cann.sign_bits_pack(x, 1, packing="nonnegative_lsb")
+    Array([[11]], dtype=uint8)
     """
+    check_choice("packing", packing, *PACKINGS)
     x = _as_vector(x)
     missing = 8 * ((x.size + 7) // 8) - x.size
-    return _in_rows(_packed(lax.pad(less(x, jnp.zeros_like(x)), True, [(0, missing, 0)])), size)
+    negative = lax.pad(less(x, jnp.zeros_like(x)), True, [(0, missing, 0)])
+    if packing == "negative_msb":
+        return _in_rows(_packed(negative), size)
+    return _in_rows(_packed(~negative, LOWEST_FIRST), size)
 
 
 @op(cann="sign_bits_unpack", namespace="cann", takes=("uint8",), operands=("x",), routed=as_given)
@@ -95,8 +113,8 @@ def sign_bits_pack(x: ArrayLike, size: int) -> Array:
 def sign_bits_unpack(x: ArrayLike, size: int, dtype: DTypeLike) -> Array:
     """1 for each bit that is set and -1 for each that is clear, from the lowest bit up.
 
-    As CANN documents the two, this does not undo `sign_bits_pack`: it gives the opposite signs,
-    with each eight reversed.
+    It undoes the "nonnegative_lsb" packing of `sign_bits_pack`. Of the ascend950's packing it gives
+    the opposite signs, with each eight reversed, as that chip does.
 
     Args:
         x: A vector of uint8.

@@ -46,8 +46,9 @@ def space_to_depth(x: ArrayLike, block_size: int, data_format: str = "NHWC") -> 
         data_format: "NHWC" or "NCHW".
 
     Returns:
-        Smaller images, whose channels run over a block's rows, its columns and then the channels
-        of `x`. PyTorch's `pixel_unshuffle` has those of `x` first.
+        Smaller images. In NHWC their channels run over a block's rows, its columns and then the
+        channels of `x`, as in TensorFlow. In NCHW those of `x` come first, as in PyTorch's
+        `pixel_unshuffle`.
 
     Error: exact.
 
@@ -58,8 +59,10 @@ def space_to_depth(x: ArrayLike, block_size: int, data_format: str = "NHWC") -> 
     x, b = _channels_last(x, data_format), as_size("block_size", block_size, 1)
     n, h, w, c = x.shape
     h, w = _blocks_in(h, b, "the height"), _blocks_in(w, b, "the width")
-    y = x.reshape(n, h, b, w, b, c).swapaxes(2, 3).reshape(n, h, w, b * b * c)
-    return jnp.moveaxis(y, -1, data_format.index("C"))
+    blocks = x.reshape(n, h, b, w, b, c)
+    if data_format == "NHWC":
+        return blocks.swapaxes(2, 3).reshape(n, h, w, b * b * c)
+    return blocks.transpose(0, 5, 2, 4, 1, 3).reshape(n, c * b * b, h, w)
 
 
 @op(cann="depth_to_space", namespace="cann", operands=("x",))
@@ -72,7 +75,8 @@ def depth_to_space(
     Args:
         x: Images whose number of channels is a multiple of `block_size**2`.
         block_size: The side of a block.
-        mode: "DCR" undoes `space_to_depth`. "CRD" is PyTorch's `pixel_shuffle`.
+        mode: "DCR" undoes `space_to_depth` in NHWC, and "CRD" in NCHW, where it is PyTorch's
+            `pixel_shuffle`.
         data_format: "NHWC" or "NCHW".
 
     Returns:

@@ -61,16 +61,17 @@ def histogram_fixed_width(
     """Counts in equal bins, of which the first and last also take what lies beyond them.
 
     Args:
-        x: An array. NaN is not counted.
-        range: The lower edge of the first bin, and the upper edge of the last.
+        x: An array. NaN and infinities are not counted.
+        range: The lower edge of the first bin, and the upper edge of the last. From `-inf`, the
+            last bin takes all, `-inf` too. Up to `inf`, the first does.
         nbins: The number of bins, which is static under `jit`.
         dtype: The integer dtype of the counts.
 
     Returns:
         A vector of `nbins` counts.
 
-    Error: exact, for the bin `floor((x - low) * nbins / (high - low))`. That is computed in float64
-    on the CPU, and in float32 or wider elsewhere.
+    Error: exact, for the bin `floor((x - low) * (1 / (high - low)) * nbins)`. As in CANN's kernel,
+    each step is rounded to float32 or wider. Integers are divided last, in float64 on the CPU.
 
     >>> jaxops.cann.histogram_fixed_width(jnp.array([-1.0, 0.0, 1.5, 2.0, 5.0, 15.0]), [0, 5], 5)
     Array([2, 1, 1, 0, 2], dtype=int32)
@@ -78,8 +79,8 @@ def histogram_fixed_width(
     ends = of_kind("range", range, "integer", "floating")
     if ends.shape != (2,):
         raise ValueError(f"`range` has the shape {ends.shape}. Give a lower and an upper edge.")
-    if (known := concrete(range)) is not None and not -np.inf < known[0] < known[1] < np.inf:
-        raise ValueError(f"the range is {known[0]} to {known[1]}. Give a finite, rising `range`.")
+    if (known := concrete(range)) is not None and not known[0] < known[1]:
+        raise ValueError(f"the range is {known[0]} to {known[1]}. Give a rising `range`.")
     bins = as_count("nbins", as_static("nbins", nbins), 1)
     return _histogram(x, ends, bins, result_dtype("dtype", dtype, "integer"))
 
@@ -119,7 +120,9 @@ def ragged_bin_count(
 
     Args:
         splits: Row `i` is `values[splits[i]:splits[i + 1]]`. They rise from 0 to `values.size`.
-        values: Integers. Those that are not from 0 to `size - 1` are not counted.
+            Traced ones that do not give a result of zeros.
+        values: Integers. Those of `size` or more are not counted. As in CANN, a single negative
+            one makes the whole result zero.
         size: The number of bins, which is static under `jit`.
         weights: One for each value. If it is None or empty, each counts 1.
         binary_output: Whether to give 1 for each bin that has a value, whatever the weights.
@@ -144,8 +147,10 @@ def ragged_bin_count(
 
 @jit("size", "binary")
 def _ragged(splits: Array, values: Any, weights: Any, size: Any, binary: bool) -> Array:
-    rows, shape = _group_of(splits, values.size) - 1, (splits[1:].size, size)
-    return _by_row(rows, _as_indices("values", values), weights, shape, binary)
+    values, steps = _as_indices("values", values), splits[1:] >= splits[:-1]
+    covers = (splits[:1] == 0).all() & steps.all() & (splits[-1:] == values.size).all()
+    rows = jnp.where(covers & (values >= 0).all(), _group_of(splits, values.size) - 1, -1)
+    return _by_row(rows, values, weights, (steps.size, size), binary)
 
 
 @op(cann="sparse_bincount", namespace="cann", takes=dtypes.INTEGERS, operands=("values",))

@@ -54,12 +54,14 @@ def power(
 def truncate_div(x1: ArrayLike, x2: ArrayLike) -> Array:
     """The quotient, rounded toward zero.
 
-    As in CANN and PyTorch, floats are divided first, in float32 or wider. So 1 over 0.1 is 10,
-    where `floor_divide` gives 9.
+    As in CANN's kernel, floats are divided first, in float32 or wider. So 1 over 0.1 is 10, where
+    `floor_divide` gives 9. PyTorch, and aclnnDivMod before the ascend950, round the quotient of a
+    half type before they truncate it: that is `trunc(divide(x1, x2))`.
 
     Args:
         x1: The dividend.
-        x2: The divisor. An integer 0 gives 0, where CANN's result is undefined.
+        x2: The divisor. As in CANN's kernel, an integer 0 sets every bit of the result, which is
+            -1 if it is signed. An int64 from 0 to `2**63 - 2` gives `2**32 - 1` instead.
 
     Returns:
         An array of the operands' broadcast shape and promoted dtype.

@@ -10,7 +10,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops.core import dtypes
-from jaxops.kernels.exact.casts import upcast_half
+from jaxops.kernels.exact.casts import cast, upcast_half
+from jaxops.kernels.exact.fused import times
 from jaxops.ops.arguments import ArgumentError, as_size, canonical_dtype, check_choice
 from jaxops.ops.cann.staging import (
     as_indices,
@@ -24,18 +25,24 @@ from jaxops.ops.dispatch import op
 from jaxops.ops.promotion import promote
 
 
-def _squared_distances(points: ArrayLike, centres: ArrayLike) -> Array:
-    """From centres `[..., 3]` to points `[..., 3, N]`."""
-    points, centres = map(upcast_half, promote(points, centres))
-    x, y, z = (jnp.square(centres[..., i, None] - points[..., i, :]) for i in range(3))
-    return x + y + z
+def _squared_distances(points: Array, centres: Array, steps: Any = None) -> Array:
+    """From centres `[..., 3]` to points `[..., 3, N]`. Each step is rounded to the type `steps`."""
+
+    def rounded(x: Array) -> Array:
+        return x if steps is None else upcast_half(cast(x, steps))
+
+    points, centres = upcast_half(points), upcast_half(centres)
+    gaps = (rounded(centres[..., i, None] - points[..., i, :]) for i in range(3))
+    x, y, z = (rounded(times(gap, gap)) for gap in gaps)
+    return rounded(rounded(x + y) + z)
 
 
 def _squared(name: str, radius: float, like: Array) -> Any:
+    """A radius is rounded before it is squared, since CANN holds it in a float32."""
     if not radius >= 0:
         raise ArgumentError(f"{name} is {radius}. Give 0 or more.")
     with np.errstate(over="ignore"):
-        return like.dtype.type(float(radius) * radius)
+        return np.square(like.dtype.type(radius))
 
 
 def _first_hits(hits: Array, sample_num: int) -> tuple[Array, Array]:
@@ -72,7 +79,7 @@ def ball_query(
     check_axes("xyz", xyz, "B, 3, N")
     check_axes("center_xyz", center_xyz, "M, B, 3")
     check_shape("center_xyz", center_xyz, (jnp.shape(center_xyz)[0], *jnp.shape(xyz)[:2]))
-    squares = _squared_distances(xyz, center_xyz)
+    squares = _squared_distances(*promote(xyz, center_xyz))
     low = _squared("min_radius", min_radius, squares)
     high = _squared("max_radius", max_radius, squares)
     return _first_hits((squares == 0) | ((squares >= low) & (squares < high)), sample_num)[0]
@@ -101,7 +108,8 @@ def stack_ball_query(
         int32 indices `[M, sample_num]`, counted from the start of the centre's cloud. The first
         fills any spare places. A centre with no point has -1 and then zeros.
 
-    Error: exact. Squared distances are rounded to float32 or wider before they are compared.
+    Error: exact. Each step of a squared distance is rounded to float32 or wider. In float16 it is
+    rounded to that, as in CANN's kernel, so a point 256 or more away is never found.
 
     >>> xyz = jnp.array([[5.0, 9, 1], [0, 0, 0], [0, 0, 0]])
     >>> jaxops.cann.stack_ball_query(xyz, jnp.zeros((2, 3)), [1, 2], [1, 1], 2, 2)
@@ -125,7 +133,8 @@ def _stack_ball_query(centres: Any, xyz: Any, counts: Any, radius: float, sample
     cloud = (jnp.arange(centres.shape[0])[:, None] >= jnp.cumsum(centre_counts)).sum(1)
     start, size = (take_rows(x, cloud)[:, None] for x in (jnp.cumsum(sizes) - sizes, sizes))
     within = jnp.arange(xyz.shape[1], dtype=np.int32) - start
-    squares = _squared_distances(xyz, centres)
+    xyz, centres = promote(xyz, centres)
+    squares = _squared_distances(xyz, centres, np.float16 if xyz.dtype == np.float16 else None)
     near = squares < _squared("max_radius", radius, squares)
     index, found = _first_hits(near & (within >= 0) & (within < size), sample_num)
     return jnp.where(found, index - start, -np.eye(1, sample_num, dtype=np.int32))

@@ -124,7 +124,8 @@ def kl_div_v2(
 ) -> Array:
     """The Kullback-Leibler loss `target * (log(target) - x)`, as in PyTorch's `kl_div`.
 
-    Where the target's probability is 0, the term and its gradient are 0, even if `x` is `-inf`.
+    A target of 0 adds 0 if `x` is finite. Beside an `x` of `-inf` it gives NaN, as in PyTorch and
+    CANN, and so does a `log_target` of `-inf`.
 
     Args:
         x: The logarithms of the predicted probabilities.
@@ -140,7 +141,7 @@ def kl_div_v2(
     at the same reduction of `target * (abs(log(target)) + abs(x))`. Subnormals may be flushed to
     zero.
 
-    >>> x = jnp.log(jnp.array([0.5, 0.5, 0.0]))
+    >>> x = jnp.log(jnp.array([0.5, 0.25, 0.25]))
     >>> jaxops.cann.kl_div_v2(x, jnp.array([1.0, 0.0, 0.0]), "sum")
     Array(0.6931472, dtype=float32)
     """
@@ -288,7 +289,7 @@ def reduce_log_sum(
         x: An array.
         axes: An axis or a list of them. An empty list means all.
         keep_dims: Whether the reduced axes stay, with a length of 1.
-        noop_with_empty_axes: Whether an empty list means no axis instead.
+        noop_with_empty_axes: Whether an empty list gives `x` itself instead, with no logarithm.
 
     Returns:
         An array of the dtype of `x`.
@@ -300,6 +301,8 @@ def reduce_log_sum(
     Array(12.39, dtype=float16)
     """
     axes = _axes(jnp.asarray(x), axes, noop_with_empty_axes)
+    if noop_with_empty_axes and not axes:
+        return jnp.asarray(x)
     return with_kept_axes(rounded(formulas.log_sum, x, axes=axes), axes, keep_dims)
 
 

@@ -182,15 +182,17 @@ def amp_update_scale(
         current_scale: The loss scale.
         growth_tracker: The number of good steps since it last changed. Start with 0.
         found_inf: Whether a gradient was not finite: a bool, or the result of `non_finite_check`.
-        growth_factor: What multiplies the scale after `growth_interval` good steps, unless it would
-            overflow.
+        growth_factor: What multiplies the scale after `growth_interval` good steps, unless the
+            product would overflow. As in CANN that is judged in float32, so a float16 scale can
+            grow to infinity: keep it in float32.
         backoff_factor: What multiplies it after a bad step.
         growth_interval: A number of steps, which is static under `jit`.
 
     Returns:
         The next scale and tracker, each in its own dtype.
 
-    Error: correctly rounded. Subnormals may be flushed to zero.
+    Error: correctly rounded, in a half type from the float32 product. Subnormals may be flushed to
+    zero.
 
     >>> jaxops.cann.amp_update_scale(jnp.float32(1024), jnp.int32(1999), False, 2.0, 0.5, 2000)
     (Array(2048., dtype=float32), Array(0, dtype=int32))
@@ -205,7 +207,8 @@ def amp_update_scale(
         )
     named = {"growth_factor": growth_factor, "backoff_factor": backoff_factor}
     factors = (as_scalar(k, of_kind(k, v, "integer", "floating")) for k, v in named.items())
-    grown, shrunk = (fused([scale, factor], dtype=scale.dtype) for factor in factors)
+    wide = upcast_half(scale)
+    grown, shrunk = (fused([wide, factor], dtype=wide.dtype) for factor in factors)
     due = good_steps == interval
-    kept = select(due & jnp.isfinite(grown), grown, scale)
-    return select(bad, shrunk, kept), jnp.where(bad | due, 0, good_steps)
+    kept = select(due & jnp.isfinite(grown), cast(grown, scale.dtype), scale)
+    return select(bad, cast(shrunk, scale.dtype), kept), jnp.where(bad | due, 0, good_steps)

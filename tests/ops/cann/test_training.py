@@ -121,8 +121,8 @@ def test_the_loss_scale_grows_backs_off_and_never_overflows():
         return state, state
 
     bad = np.float32([0, 0, 0, 0, 0, 1, 0, 0])
-    scales, trackers = jax.lax.scan(update, (jnp.float16(2**14), 0), bad)[1]
-    assert np.log2(scales.tolist()).tolist() == [14, 15, 15, 15, 15, 14, 14, 15]
+    scales, trackers = jax.lax.scan(update, (jnp.float32(2**126), 0), bad)[1]
+    assert np.log2(scales.tolist()).tolist() == [126, 127, 127, 127, 127, 126, 126, 127]
     assert trackers.tolist() == [1, 0, 1, 0, 1, 0, 1, 0]
 
 
