@@ -34,6 +34,7 @@ from jaxops.ops.cann.fused import (
 from jaxops.ops.cann.gradients import inv_grad, rsqrt_grad, sqrt_grad, tanh_grad
 from jaxops.ops.cann.masks import (
     drop_out_do_mask,
+    dsa_gen_bit_mask,
     stateless_drop_out_gen_mask,
     stateless_random_choice_with_mask,
 )
@@ -107,6 +108,7 @@ __all__ = [
     "depth_to_space",
     "diag_part",
     "drop_out_do_mask",
+    "dsa_gen_bit_mask",
     "dynamic_partition",
     "dynamic_stitch",
     "eltwise",

@@ -28,8 +28,8 @@ def thread_count(size: int) -> int:
 
 
 def rounds(size: int, seed: int, offset: int, counter: int, stream: str, lanes: int = 4) -> Any:
-    """Enough blocks for `size` elements, as rounds of threads. The TensorFlow stream has one."""
-    if stream == "tensorflow":
+    """Enough blocks for `size` elements, as rounds of threads. Only PyTorch's has several."""
+    if stream != "pytorch":
         return blocks(seed, counter + (offset << 64), np.arange(size // lanes + 1)[:, None])
     threads = thread_count(size)
     steps = np.arange(size // (lanes * threads) + 1)
@@ -64,6 +64,14 @@ def mantissa(words: np.ndarray, dtype: Any) -> np.ndarray:
     one = np.ones((), dtype)
     bits = one.view(f"u{one.itemsize}")
     return (words.astype(bits.dtype) & (bits - 1) & ~bits | bits).view(dtype) - one
+
+
+def hardware_flags(size: int, dropout: Any, seed: int, offset: int = 0) -> np.ndarray:
+    """Which elements the hardware generator keeps, drawn up to a multiple of 128."""
+    dropout, size = np.asarray(dropout), size + -size % 128
+    dropout = dropout if dropout.itemsize == 2 else dropout.astype(np.float32)
+    words = dealt(rounds(size, seed, offset, 0, "dsa"), (size,))
+    return mantissa(words, dropout.dtype) >= dropout
 
 
 def normals(words: np.ndarray, stream: str) -> np.ndarray:

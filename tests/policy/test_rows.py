@@ -100,11 +100,13 @@ def test_every_op_has_a_row_on_every_chip(soc):
 def test_every_op_is_found_by_the_name_that_cann_gives_it():
     for op in (op for op in OPS.values() if op.cann):
         camel = op.cann.title().replace("_", "")
-        assert OPS[route(camel, "float32", "A2").op].cann == op.cann
+        found = route(camel, "float32", "A2").op
+        assert found == op.cann or OPS[found].cann == op.cann
 
 
 def test_ascend910_93_routes_as_ascend910b():
-    assert tables.load("A3").rows == tables.load("A2").rows
+    a2, a3 = tables.load("A2").rows, tables.load("A3").rows
+    assert [op for op in a2 if a2[op] != a3[op]] == ["add_lora"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ def test_the_catalogue_says_what_stands_for_each_operator():
     assert "| `trilu` | `tril`, `triu` |" in page
     assert "| `acos_grad` | the derivative of `acos` |" in page
     assert "| `unpack` | `unstack(x, axis=axis)` |" in page
-    assert "is not published | `dsa_gen_bit_mask`, " in page
+    assert "own kernels read | `hans_decode`, " in page
 
 
 def test_an_operator_is_here_or_has_a_reason():

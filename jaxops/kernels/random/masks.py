@@ -52,14 +52,14 @@ def as_stored(keep: ArrayLike, x: Array) -> Array:
 def select(x: Array, flags: Array, keep: Array) -> Array:
     """`x / keep` or zero, by a rounded reciprocal."""
     flags = (flags | (keep == 1)) & (keep != 0)
-    return cast(jnp.where(flags, upcast_half(x) * _scale(keep), 0), x.dtype)
+    return cast(jnp.where(flags, upcast_half(x) * reciprocal(keep), 0), x.dtype)
 
 
 def multiply(x: Array, flags: Array, keep: Array) -> Array:
     """As `select`, but what is dropped is multiplied by zero: it keeps its sign, or becomes NaN."""
-    product = upcast_half(x) * jnp.where(flags, _scale(keep), 0)
+    product = upcast_half(x) * jnp.where(flags, reciprocal(keep), 0)
     return cast(jnp.where(keep == 0, 0, product), x.dtype)
 
 
-def _scale(keep: Array) -> Array:
+def reciprocal(keep: Array) -> Array:
     return divide(jnp.ones_like(keep), jnp.where(keep == 0, 1, keep))

@@ -15,6 +15,10 @@ def _gen_mask(shape: Any, prob: Any, seed: int, offset: int = 0, counter: int = 
     return streams.packed(streams.unit(streams.dealt(words, shape)) < np.float32(prob))
 
 
+def _hardware_mask(shape: Any, dropout: Any, seed: int, offset: int = 0) -> np.ndarray:
+    return streams.packed(streams.hardware_flags(math.prod(shape), dropout, seed, offset))
+
+
 def do_mask(x: np.ndarray, mask: np.ndarray, keep_prob: Any) -> np.ndarray:
     if mask.dtype == np.uint8:
         mask = np.unpackbits(mask, count=x.size, bitorder="little").reshape(x.shape)
@@ -45,6 +49,13 @@ INFOS = [
         reference=_gen_mask,
         result=lambda _: np.dtype(np.uint8),
         examples=(lambda f, x: f(x.shape, x.dtype.type(0.7), 42, offset=8),),
+        elementwise=False,
+    ),
+    OpInfo(
+        "cann.dsa_gen_bit_mask",
+        reference=_hardware_mask,
+        result=lambda _: np.dtype(np.uint8),
+        examples=(lambda f, x: f(x.shape, x.dtype.type(0.3), 42, offset=8),),
         elementwise=False,
     ),
     OpInfo(

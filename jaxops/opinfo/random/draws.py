@@ -35,6 +35,9 @@ def _uniform(
         low, high = low.astype(dtype), high.astype(dtype)
         value = (unit(words) * np.float32(high - low) + np.float32(low)).astype(dtype)
         return np.where(value == high, low, value)
+    if start.get("stream") == "dsa":
+        low, high = low.astype(dtype), high.astype(dtype)
+        return streams.mantissa(words, dtype) * (high - low) + low
     work: Any = np.float16 if dtype == np.float16 else np.float32
     return (streams.mantissa(words, dtype).astype(work) * work(high - low) + work(low)).astype(
         dtype
@@ -72,8 +75,13 @@ def _exponential(seed: int, shape: Any, dtype: Any = None, rate: Any = 1, offset
     return -_logarithms(seed, shape, offset) / np.float32(rate)
 
 
-def _bernoulli(seed: int, p: Any, shape: Any = None, offset: int = 0) -> np.ndarray:
+def _bernoulli(
+    seed: int, p: Any = 0.5, shape: Any = None, offset: int = 0, stream: str = "pytorch"
+) -> np.ndarray:
     shape = np.shape(p) if shape is None else shape
+    if stream == "dsa":
+        flags = streams.hardware_flags(math.prod(shape), 1 - float(p), seed, offset)
+        return flags[: math.prod(shape)].reshape(shape)
     threads = 512 * max(-(-math.prod(shape) // 2048), 1)
     return unit(streams.vectors(shape, seed, offset, threads, 4)) <= np.float32(p)
 
@@ -81,6 +89,9 @@ def _bernoulli(seed: int, p: Any, shape: Any = None, offset: int = 0) -> np.ndar
 def _integers(
     seed: int, shape: Any, dtype: Any = "int32", *, low: int = 0, high: int, **start: Any
 ) -> np.ndarray:
+    if start.get("stream") == "dsa":
+        value = _uniform(seed, shape, **start) * np.float32(high - low) + np.float32(low)
+        return np.trunc(value).astype(np.int64).astype(dtype)
     pytorch = start.get("stream") == "pytorch"
     wide = high - low >= 2**28 if pytorch else np.dtype(dtype).itemsize == 8
     words = _blocks(seed, shape, lanes=2 if wide else 4, **start).astype(object)
@@ -132,7 +143,18 @@ def _multinomial(
     return found
 
 
+def _hardware_dropout(seed: int, x: np.ndarray, p: float, offset: int) -> tuple[Any, Any]:
+    flags = streams.hardware_flags(x.size, float(p), seed, offset)
+    kept = flags[: x.size].reshape(x.shape)
+    if x.dtype == np.float16:
+        return np.where(kept, x * (1 / np.float16(1 - p)), 0), streams.packed(flags)
+    return do_mask(x, kept, 1 - p), streams.packed(flags)
+
+
 def _dropout(seed: int, x: np.ndarray, p: float, return_mask: bool = False, **start: Any) -> Any:
+    if start.get("stream") == "dsa":
+        both = _hardware_dropout(seed, x, p, start.get("offset", 0))
+        return both if return_mask else both[0]
     pytorch, length = start.get("stream") == "pytorch", math.gcd(x.size, 16 // x.itemsize)
     if pytorch and length > 1:
         threads = streams.thread_count(x.size)
@@ -167,7 +189,11 @@ INFOS = [
     OpInfo(
         "random.uniform",
         reference=_uniform,
-        examples=(_in_shape(), _in_shape(low=-0.3, high=7.1, offset=8, stream="pytorch")),
+        examples=(
+            _in_shape(),
+            _in_shape(low=-0.3, high=7.1, offset=8, stream="pytorch"),
+            _in_shape(low=-0.3, high=7.1, offset=8, stream="dsa"),
+        ),
         elementwise=False,
     ),
     OpInfo(
@@ -205,6 +231,7 @@ INFOS = [
         reference=_integers,
         examples=(
             _in_shape(low=3, high=100),
+            _in_shape(low=3, high=100, stream="dsa"),
             lambda f, x: f(SEED, x.shape, low=-5, high=10**9, offset=8, stream="pytorch"),
         ),
         elementwise=False,
@@ -230,6 +257,7 @@ INFOS = [
         examples=(
             lambda f, x: f(SEED, x, 0.3),
             lambda f, x: f(SEED, x, 0.3, offset=8, stream="pytorch"),
+            lambda f, x: f(SEED, x, 0.3, offset=8, stream="dsa"),
         ),
         elementwise=False,
     ),

@@ -12,7 +12,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops.core import dtypes
-from jaxops.kernels.random import layouts, masks, sampling
+from jaxops.core.registry import Conventions
+from jaxops.kernels.random import hardware, layouts, masks, sampling
 from jaxops.ops.arguments import ArgumentError, as_index, as_size, gathered, jit, ndim_of_shape
 from jaxops.ops.dispatch import op
 from jaxops.ops.random.arguments import (
@@ -33,11 +34,14 @@ from jaxops.ops.random.arguments import (
     takes=FLOATS,
     operands=lambda shape, prob, *_, **__: [float(prob) if isinstance(prob, int) else prob],
     routed=lambda dtype, _, given: (dtype, ndim_of_shape(given["shape"])),
+    conventions=Conventions(("tensorflow",)),
 )
 def stateless_drop_out_gen_mask(
     shape: Any, prob: ArrayLike, seed: ArrayLike, *, offset: ArrayLike = 0, counter: ArrayLike = 0
 ) -> Array:
     """A dropout mask with a bit for each element, from the TensorFlow stream of `jaxops.random`.
+
+    It is the ascend950's. For the A2 and A3, see `dsa_gen_bit_mask`.
 
     Args:
         shape: The shape of the array that it is for.
@@ -63,6 +67,45 @@ def stateless_drop_out_gen_mask(
 def _gen_mask(start: Start, prob: Array, size: Any) -> Array:
     state, keep = state_of(start), single(prob)
     return masks.packed(lambda index: masks.kept(state, layouts.in_order(index), keep), size)
+
+
+@op(
+    cann="dsa_gen_bit_mask",
+    namespace="cann",
+    takes=FLOATS,
+    operands=lambda shape, dropout, *_, **__: [float(dropout) if type(dropout) is int else dropout],
+    routed=lambda dtype, _, given: (dtype, ndim_of_shape(given["shape"])),
+    conventions=Conventions(("dsa",)),
+)
+def dsa_gen_bit_mask(
+    shape: Any, dropout: ArrayLike, seed: ArrayLike, *, offset: ArrayLike = 0
+) -> Array:
+    """A dropout mask with a bit for each element, from the hardware generator of the A2 and A3.
+
+    Args:
+        shape: The shape of the array that it is for.
+        dropout: The probability of dropping an element, which clears its bit. It may be traced. A
+            half type draws another mask, as with the `probDataType` of aclnnDropoutGenMaskV2.
+        seed: An integer of 64 bits, or its two uint32 words from the lowest up.
+        offset: As aclnn's functions take it, in the form of `seed`.
+
+    Returns:
+        A uint8 vector, filled from the lowest bit of each byte up. Further draws pad it to 128
+        bits.
+
+    Error: exact.
+
+    >>> jaxops.cann.dsa_gen_bit_mask((3, 4), 0.2, 42)[:3]
+    Array([191, 117, 254], dtype=uint8)
+    """
+    start, size = as_start(seed, offset, 0, "dsa"), math.prod(as_shape(shape))
+    return _hardware_mask(start, as_scalar_probability("dropout", dropout), size)
+
+
+@jit("size")
+def _hardware_mask(start: Start, dropout: Array, size: Any) -> Array:
+    dropout = dropout if dropout.dtype.name in FLOATS else single(dropout)
+    return hardware.mask(state_of(start), size, dropout)
 
 
 @op(cann="drop_out_do_mask", namespace="cann", takes=dtypes.FLOATS, operands=("x",))

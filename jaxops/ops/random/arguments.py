@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
-from jaxops.kernels.exact.casts import cast
+from jaxops.core.registry import Conventions
+from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.random import layouts, words
 from jaxops.kernels.random.distributions import Draw
 from jaxops.kernels.random.philox import State
@@ -29,12 +30,25 @@ from jaxops.ops.arguments import (
 )
 from jaxops.ops.dispatch import Routed
 
-Stream = Literal["tensorflow", "pytorch"]
+Stream = Literal["tensorflow", "pytorch", "dsa"]
+STREAMS: tuple[str, ...] = get_args(Stream)
 FLOATS = ("float16", "bfloat16", "float32")
 
 
 def no_operands(*_: Any, **__: Any) -> tuple[()]:
     return ()
+
+
+def streams_alike(**defaults: float) -> Conventions:
+    """The streams of a draw whose hardware stream differs only in how it scales a half type."""
+
+    def alike(given: Mapping[str, Any]) -> tuple[str, ...]:
+        values = ((given.get(name, default), default) for name, default in defaults.items())
+        unscaled = all(isinstance(x, int | float) and x == default for x, default in values)
+        is_single = as_float_dtype(given.get("dtype")) == np.float32
+        return ("tensorflow", "dsa") if unscaled or is_single else ()
+
+    return Conventions(STREAMS, "stream", alike)
 
 
 def by_result(default: DTypeLike) -> Routed:
@@ -94,14 +108,16 @@ class Start(NamedTuple):
 
 
 def as_start(seed: Any, offset: Any, counter: Any = 0, stream: str = "pytorch") -> Start:
-    check_choice("stream", stream, "tensorflow", "pytorch")
+    check_choice("stream", stream, *STREAMS)
     start = Start(
         as_words("seed", seed, 2), as_words("offset", offset, 2), as_words("counter", counter, 4)
     )
     if stream == "tensorflow":
         return start
     if isinstance(start.counter, jax.Array) or start.counter.any():
-        raise ValueError("the PyTorch stream has no counter. Give an offset alone.")
+        raise ValueError(f"the stream {stream!r} has no counter. Give an offset alone.")
+    if stream == "dsa":
+        return start
     if isinstance(start.offset, np.ndarray) and (start.offset[0] % 4 or start.offset[1] >= 2**31):
         raise ValueError(
             f"offset is {offset}. The PyTorch stream counts it in words, four to a block, so give "
@@ -204,6 +220,11 @@ def as_scalar_probability(name: str, value: Any) -> Any:
     if jnp.ndim(p := as_probability(name, value)):
         raise ArgumentError(f"{name} has the shape {jnp.shape(p)}. Give one number.")
     return p
+
+
+def complement(p: Any) -> Any:
+    """`1 - p`. As in aclnn, that of a Python number is taken in float64."""
+    return 1 - (upcast_half(p) if isinstance(p, jax.Array) else float(p))
 
 
 def single(x: ArrayLike, ndim: int = 0) -> Array:

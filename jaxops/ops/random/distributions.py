@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,14 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
+from jaxops.core.registry import Conventions
 from jaxops.kernels.random import distributions as kernels
-from jaxops.ops.arguments import as_index, jit, ndim_of_shape
+from jaxops.kernels.random import hardware
+from jaxops.ops.arguments import as_index, check_choice, jit, ndim_of_shape
 from jaxops.ops.dispatch import op
 from jaxops.ops.random.arguments import (
     FLOATS,
+    STREAMS,
     Start,
     Stream,
     as_float_dtype,
@@ -25,10 +28,12 @@ from jaxops.ops.random.arguments import (
     as_shape,
     as_start,
     by_result,
+    complement,
     draw_of,
     no_operands,
     sharding_of,
     single,
+    streams_alike,
 )
 
 _OF_FLOATS: dict[str, Any] = {
@@ -49,7 +54,7 @@ def _draw(
     return kernel(draw, *(single(x, len(shape)) for x in parameters), *static)
 
 
-@op(cann="stateless_random_uniform_v2", **_OF_FLOATS)
+@op(cann="stateless_random_uniform_v2", conventions=streams_alike(low=0, high=1), **_OF_FLOATS)
 def uniform(
     seed: ArrayLike,
     shape: Any = None,
@@ -66,7 +71,8 @@ def uniform(
 
     The TensorFlow stream is that of StatelessRandomUniformV2 and V3, and of RandomUniformV2. Its
     draws are below 1, but once scaled they can round to `high`. The PyTorch stream is that of
-    StatelessUniform, which gives `low` for those.
+    StatelessUniform, which gives `low` for those. DSARandomUniform has TensorFlow's draws, but
+    rounds both ends and each step to `dtype`.
 
     Args:
         seed: The seed or key: an integer of 64 bits, or its two uint32 words from the lowest up.
@@ -77,7 +83,7 @@ def uniform(
         offset: As aclnn's functions take it, in the form of `seed`.
         counter: In the TensorFlow stream, an integer of 128 bits or its four words. The first
             block is `counter + offset * 2**64`.
-        stream: "tensorflow", which is aclnn's default, or "pytorch".
+        stream: "tensorflow", "pytorch", or "dsa" for the hardware generator of the A2 and A3.
         out_sharding: The sharding of the result. It does not change the values.
 
     Returns:
@@ -100,10 +106,11 @@ def uniform(
     if not any(isinstance(x, jax.Array) for x in ends):
         width = np.asarray(high, float) - np.asarray(low, float)
         as_parameter("high - low", width, lambda x: (x >= 0) & (x <= most), f"from 0 to {most:g}")
-    return _draw(kernels.uniform, start, shape, out_sharding, ends, (made,))
+    kernel = hardware.uniform if stream == "dsa" else kernels.uniform
+    return _draw(kernel, start, shape, out_sharding, ends, (made,))
 
 
-@op(cann="stateless_random_normal_v2", **_OF_FLOATS)
+@op(cann="stateless_random_normal_v2", conventions=streams_alike(mean=0, std=1), **_OF_FLOATS)
 def normal(
     seed: ArrayLike,
     shape: Any = None,
@@ -120,7 +127,7 @@ def normal(
 
     The TensorFlow stream is that of StatelessRandomNormalV2 and V3, and of RandomStandardNormalV2.
     It scales and shifts in `dtype`. The PyTorch stream is that of StatelessNormal, which does so in
-    float32.
+    float32. DSARandomNormal has TensorFlow's draws, and scales and shifts them in float32.
 
     Args:
         seed: The seed or key: an integer of 64 bits, or its two uint32 words from the lowest up.
@@ -131,7 +138,7 @@ def normal(
         offset: As aclnn's functions take it, in the form of `seed`.
         counter: In the TensorFlow stream, an integer of 128 bits or its four words. The first
             block is `counter + offset * 2**64`.
-        stream: "tensorflow", which is aclnn's default, or "pytorch".
+        stream: "tensorflow", "pytorch", or "dsa" for the hardware generator of the A2 and A3.
         out_sharding: The sharding of the result. It does not change the values.
 
     Returns:
@@ -148,7 +155,8 @@ def normal(
         as_parameter("std", std, lambda x: (x >= 0) & (x < np.inf), "finite, and 0 or more"),
     )
     shape, start = as_shape(shape, *moments), as_start(seed, offset, counter, stream)
-    return _draw(kernels.normal, start, shape, out_sharding, moments, (as_float_dtype(dtype),))
+    kernel = hardware.normal if stream == "dsa" else kernels.normal
+    return _draw(kernel, start, shape, out_sharding, moments, (as_float_dtype(dtype),))
 
 
 @op(cann="stateless_truncated_normal_v2", **_OF_FLOATS)
@@ -229,6 +237,7 @@ def exponential(
     takes=FLOATS,
     operands=lambda seed, p=0.5, *_, **__: [float(p) if isinstance(p, int) else p],
     routed=lambda dtype, rank, given: (dtype, max(rank, ndim_of_shape(given.get("shape")))),
+    conventions=Conventions(("pytorch", "dsa"), "stream"),
 )
 def bernoulli(
     seed: ArrayLike,
@@ -236,15 +245,20 @@ def bernoulli(
     shape: Any = None,
     *,
     offset: ArrayLike = 0,
+    stream: Literal["pytorch", "dsa"] = "pytorch",
     out_sharding: Any = None,
 ) -> Array:
-    """Bools that are true with the probability `p`, in the PyTorch stream of StatelessBernoulli.
+    """Bools that are true with the probability `p`.
+
+    The PyTorch stream is that of StatelessBernoulli. The A2 and A3 draw a mask with DSAGenBitMask,
+    but only for a single `p`: their kernel for an array is not published.
 
     Args:
         seed: An integer of 64 bits, or its two uint32 words from the lowest up.
         p: The probability, which is read as a float32 and broadcasts to the result.
         shape: The shape of the result. None is that of `p`.
-        offset: A multiple of 4, in the form of `seed`.
+        offset: In the form of `seed`. In the PyTorch stream it is a multiple of 4.
+        stream: "pytorch", or "dsa" for the hardware generator of the A2 and A3.
         out_sharding: The sharding of the result. It does not change the values.
 
     Returns:
@@ -255,10 +269,17 @@ def bernoulli(
     >>> jaxops.random.bernoulli(42, 0.7, 4)
     Array([ True,  True,  True,  True], dtype=bool)
     """
+    check_choice("stream", stream, "pytorch", "dsa")
+    start = as_start(seed, offset, 0, stream)
     p = as_probability("p", p)
-    return _draw(
-        kernels.bernoulli, as_start(seed, offset), as_shape(shape, p), out_sharding, (p,), ()
-    )
+    if stream == "pytorch":
+        return _draw(kernels.bernoulli, start, as_shape(shape, p), out_sharding, (p,), ())
+    if jnp.ndim(p):
+        raise ValueError(
+            f"p has the shape {jnp.shape(p)}, and the A2's kernel for an array is not published. "
+            "Give one number and a shape."
+        )
+    return _draw(hardware.bernoulli, start, as_shape(shape, p), out_sharding, (complement(p),), ())
 
 
 @op(
@@ -267,6 +288,7 @@ def bernoulli(
     takes=dtypes.INTEGERS,
     operands=no_operands,
     routed=by_result(np.int32),
+    conventions=Conventions(STREAMS, "stream"),
 )
 def integers(
     seed: ArrayLike,
@@ -286,6 +308,9 @@ def integers(
     and else one. The PyTorch stream is that of StatelessRandom, which takes two for a range of
     2**28 or more. One word favours the lower part of a range that is not far below 2**32.
 
+    The stream "dsa" is aclnnInplaceRandom's, which truncates a uniform float32 toward zero instead.
+    So it has at most 2**23 values, hardly ever gives a negative `low`, and can give `high`.
+
     Args:
         seed: The seed or key: an integer of 64 bits, or its two uint32 words from the lowest up.
         shape: The shape of the result.
@@ -295,7 +320,7 @@ def integers(
         offset: As aclnn's functions take it, in the form of `seed`.
         counter: In the TensorFlow stream, an integer of 128 bits or its four words. The first
             block is `counter + offset * 2**64`.
-        stream: "tensorflow" or "pytorch".
+        stream: "tensorflow", "pytorch", or "dsa" for the hardware generator of the A2 and A3.
         out_sharding: The sharding of the result. It does not change the values.
 
     Returns:
@@ -312,4 +337,5 @@ def integers(
     asked = jnp.dtype(np.int32 if dtype is None else dtype)
     static = (low, high - low, asked.itemsize, as_integer_dtype(asked, low, high - 1))
     start = as_start(seed, offset, counter, stream)
-    return _draw(kernels.integers, start, as_shape(shape), out_sharding, (), static)
+    kernel = hardware.integers if stream == "dsa" else kernels.integers
+    return _draw(kernel, start, as_shape(shape), out_sharding, (), static)

@@ -4,28 +4,36 @@ from __future__ import annotations
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops.core import dtypes
-from jaxops.kernels.exact.casts import upcast_half
-from jaxops.kernels.random import layouts, masks
+from jaxops.core.registry import Conventions
+from jaxops.kernels.random import hardware, layouts, masks
 from jaxops.ops.arguments import jit
 from jaxops.ops.dispatch import op
 from jaxops.ops.random.arguments import (
+    STREAMS,
     Start,
     Stream,
     as_scalar_probability,
     as_start,
     check_size,
+    complement,
     draw_of,
     sharding_of,
+    single,
 )
 
 
-@op(cann="drop_out_do_mask", namespace="random", takes=dtypes.FLOATS, operands=("x",))
+@op(
+    cann="drop_out_do_mask",
+    namespace="random",
+    takes=dtypes.FLOATS,
+    operands=("x",),
+    conventions=Conventions(STREAMS, "stream"),
+)
 def dropout(
     seed: ArrayLike,
     x: ArrayLike,
@@ -41,6 +49,8 @@ def dropout(
     The TensorFlow stream is StatelessDropOutGenMask followed by DropOutDoMask, which rounds `1 - p`
     to the dtype of `x` before it scales. The PyTorch stream is DropOutV3, whose mask depends on the
     width of that dtype. It multiplies by the mask, so an infinity that it drops becomes NaN.
+    The stream "dsa" is DSAGenBitMask followed by DropOutDoMask, which there also rounds the scale
+    of a float16.
 
     Args:
         seed: The seed or key: an integer of 64 bits, or its two uint32 words from the lowest up.
@@ -49,7 +59,8 @@ def dropout(
         offset: As aclnn's functions take it, in the form of `seed`.
         counter: In the TensorFlow stream, an integer of 128 bits or its four words. The first
             block is `counter + offset * 2**64`.
-        stream: "tensorflow" for aclnnDropout, or "pytorch" for aclnnDropoutV3.
+        stream: On the ascend950, "tensorflow" for aclnnDropoutGenMask or "pytorch" for
+            aclnnDropoutV3. On the A2 and A3, "dsa".
         return_mask: Whether to return the mask too, as `cann.drop_out_do_mask` takes it.
 
     Returns:
@@ -62,8 +73,19 @@ def dropout(
     """
     p = as_scalar_probability("p", p)
     check_size(jnp.size(x))
-    keep = 1 - (upcast_half(p) if isinstance(p, jax.Array) else float(p))
-    return _dropout(as_start(seed, offset, counter, stream), x, keep, bool(return_mask))
+    start = as_start(seed, offset, counter, stream)
+    if stream == "dsa":
+        return _hardware_dropout(start, x, p, complement(p), bool(return_mask))
+    return _dropout(start, x, complement(p), bool(return_mask))
+
+
+@jit("return_mask")
+def _hardware_dropout(start: Start, x: Any, p: Any, keep: Any, return_mask: bool) -> Any:
+    x = jnp.asarray(x)
+    draw = draw_of(start, x.shape, sharding_of(x))
+    flags = hardware.kept(draw.state, draw.index, single(p))
+    result = hardware.dropout(x, flags, masks.as_stored(keep, x))
+    return (result, hardware.mask(draw.state, x.size, single(p))) if return_mask else result
 
 
 @jit("return_mask")

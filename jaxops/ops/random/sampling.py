@@ -12,6 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops.core import dtypes
+from jaxops.core.registry import Conventions
 from jaxops.kernels.random import sampling as kernels
 from jaxops.ops.arguments import as_index, as_size, concrete, jit
 from jaxops.ops.dispatch import op
@@ -37,6 +38,7 @@ from jaxops.ops.random.arguments import (
     takes=dtypes.INTEGERS,
     operands=no_operands,
     routed=by_result(np.int32),
+    conventions=Conventions(("pytorch",)),
 )
 def permutation(
     seed: ArrayLike, n: int, dtype: DTypeLike | None = None, *, offset: ArrayLike = 0
@@ -69,7 +71,13 @@ def _permutation(start: Start, n: int) -> Array:
     return kernels.permutation(state_of(start), n).astype(np.int32)
 
 
-@op(cann="stateless_sample_multinomial", namespace="random", takes=FLOATS, operands=("weights",))
+@op(
+    cann="stateless_sample_multinomial",
+    namespace="random",
+    takes=FLOATS,
+    operands=("weights",),
+    conventions=Conventions(("pytorch",)),
+)
 def multinomial(
     seed: ArrayLike,
     weights: ArrayLike,
@@ -80,9 +88,11 @@ def multinomial(
 ) -> Array:
     """Indices of categories, drawn in proportion to their weights, as by `torch.multinomial`.
 
-    It has the PyTorch stream of aclnnMultinomial. That is StatelessSampleMultinomial's for several
-    samples with replacement, and else StatelessExponential's. Both compute in the dtype of the
-    weights, so a half type draws coarsely.
+    It has the PyTorch stream of aclnnMultinomial on the ascend950. That is
+    StatelessSampleMultinomial's for several samples with replacement, and else
+    StatelessExponential's. Both compute in the dtype of the weights, so a half type draws coarsely:
+    of 1,000 equal bfloat16 weights, about half are never drawn with replacement, on the chip too.
+    Convert them to float32 for a fair draw.
 
     Args:
         seed: An integer of 64 bits, or its two uint32 words from the lowest up.

@@ -209,3 +209,12 @@ def test_a_draw_past_two_gibibytes_is_cut_into_launches():
     expected = [[841, 841 + 420, 841 + 421, 841 + 422], [0, 0, 0, 1], [0, 65_535, 0, 7]]
     assert np.array(at).tolist() == expected
     assert jax.jit(lambda i: layouts.strided(i, size - 1, 4))(index).step[0] == 0
+
+
+def test_bfloat16_weights_reach_the_categories_that_the_kernel_can():
+    """It holds the cumulative probabilities in bfloat16, and takes the first of equal ones."""
+    weights = jnp.ones(1000, "bfloat16")
+    cumulative = (float(weights[0] / 1000) * np.arange(1, 1001)).astype(weights.dtype)
+    reachable = np.unique(cumulative.astype("f4"), return_index=True)[1]
+    assert np.unique(random.multinomial(1, weights, 20000, True)).tolist() == reachable.tolist()
+    assert np.unique(random.multinomial(1, weights.astype("f4"), 20000, True)).size == 1000
