@@ -11,6 +11,8 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from jaxops.core import compat
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -39,9 +41,7 @@ def _configure() -> None:
 
 def from_each_process(mine: str) -> list[bytes]:
     """Every process's JSON text, padded with spaces."""
-    from jax.experimental.multihost_utils import process_allgather
-
     text = mine.encode()
-    longest = int(process_allgather(np.int32(len(text))).max())
+    longest = int(compat.process_allgather(np.int32(len(text))).max())
     message = np.frombuffer(text.ljust(1 << longest.bit_length()), np.uint8)
-    return [row.tobytes() for row in process_allgather(message)]
+    return [row.tobytes() for row in compat.process_allgather(message)]

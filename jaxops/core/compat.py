@@ -37,6 +37,10 @@ BARRIER_ENDS_A_FUSION = jax.__version_info__ >= (0, 12)
 INLINE: Any = getattr(getattr(jax, "Inline", None), "JAX_EARLY", True)
 # Before this, JAX's own `sin`, `log` and their kin are scalar code, or less accurate.
 HAS_VECTOR_MATH = jax.__version_info__ >= (0, 12, 2)
+# What comparing symbolic sizes raises, if the answer depends on their values.
+InconclusiveDimension: Any = getattr(jax.errors, "InconclusiveDimensionOperation", None) or getattr(  # noqa: B009
+    jax.core, "InconclusiveDimensionOperation"
+)
 
 # The files that `jax.random` is written in, as they show in a traceback.
 RANDOM_FILES = tuple(
@@ -63,6 +67,13 @@ def on_host(function: Callable[[], Any]) -> Any:
         return _compute_on(function, compute_type="device_host", out_memory_spaces=device)()
     with _compute_on("device_host"):
         return function()
+
+
+def process_allgather(x: Any) -> Any:
+    """The value that each process gives, stacked."""
+    from jax.experimental import multihost_utils  # slow to import
+
+    return multihost_utils.process_allgather(x)
 
 
 def as_weak(x: jax.Array, dtype: Any) -> jax.Array:

@@ -10,7 +10,7 @@ from typing import Any
 from jaxops.core import dtypes
 from jaxops.core.registry import OPS
 from jaxops.policy import tables
-from jaxops.policy.routes import RUNS, TITLES, VARIES, Engine, Route
+from jaxops.policy.routes import RUNS, TITLES, Engine, Route, row_of
 from jaxops.policy.tables import Soc
 from jaxops.policy.targets import Policy, op_key
 from jaxops.reports.tables import Grid, Tabular
@@ -25,6 +25,8 @@ class Capabilities(Tabular):
     """The `Route` of each op, chip and dtype, in that order."""
 
     routes: tuple[Route, ...]
+    varying: frozenset[str] = frozenset()
+    """The ops whose route also depends on shapes or attributes, on one of the chips."""
 
     def __iter__(self) -> Iterator[Route]:
         return iter(self.routes)
@@ -51,7 +53,7 @@ class Capabilities(Tabular):
                 if _unknown(found) == len(found):
                     cells = ["unknown"] * len(engines)
                 alike.setdefault(tuple(cells), []).append(found[0].soc + "*" * complete)
-            name = op + "+" * any(VARIES in route.reason for route in by_op[op])
+            name = op + "+" * (op in self.varying)
             rows += [(name, " ".join(socs), *cells) for cells, socs in alike.items()]
         notes = [
             "Any other dtype is refused.",
@@ -109,9 +111,9 @@ def capabilities(
     """
     ops = sorted(OPS) if op is None else dict.fromkeys(map(op_key, _several(op)))
     chips = tables.builtin() if soc is None else dict.fromkeys(map(tables.load, _several(soc)))
-    return Capabilities(
-        tuple(Policy(t).route(name, dtype) for name in ops for t in chips for dtype in dtypes.ALL)
-    )
+    found = [Policy(t).route(name, dtype) for name in ops for t in chips for dtype in dtypes.ALL]
+    rows = ((name, row_of(table, name)) for name in ops for table in chips)
+    return Capabilities(tuple(found), frozenset(op for op, row in rows if row.varies or row.limits))
 
 
 def _several(value: Any) -> Sequence[Any]:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxops.core import dtypes
-from jaxops.policy import tables
+from jaxops.policy import limits, tables
+from jaxops.policy.limits import Attributes, Limit
 from jaxops.policy.tables import Row, Table
 
 MAX_RANK = 8
-VARIES = "varies with shape or attributes"
+_OF_EVERY_OP = Limit("rank", most=MAX_RANK)
 
 
 class Engine(StrEnum):
@@ -93,44 +94,90 @@ class Route:
         return self.engine in RUNS
 
 
+class Decision(NamedTuple):
+    route: Route
+    cause: str
+    """What decided it, without the remarks on this one op. The reason opens with it."""
+    limit: Limit | None
+    """The limit that decided it, if one did."""
+    doubtful: bool
+    """Whether it is undocumented, and no kernel is known to be built for it either."""
+
+
+_NO_KERNEL = "CANN's documentation excludes the chip, and its source shows no kernel for it"
 _NO_ROW = Row(unknown=frozenset(dtypes.ALL))
+
+
+def row_of(table: Table, op: str) -> Row:
+    return table.rows.get(tables.row_key(op), _NO_ROW)
 
 
 def decide(table: Table, op: str, dtype: str, to: str | None = None) -> Route:
     """The route of `op`. A cast goes `to` float32 unless told, and from float32 to float16."""
-    row = table.rows.get(tables.row_key(op), _NO_ROW)
+    return decide_call(table, op, dtype, to).route
+
+
+def decide_call(
+    table: Table, op: str, dtype: str, to: str | None = None, attributes: Attributes = ()
+) -> Decision:
+    """`decide`, for a call of which more is known than its dtype."""
+    row = row_of(table, op)
     if op == tables.PAIRED and to is None:
         to = "float16" if dtype == "float32" else "float32"
     computed = dict(row.converts).get(row.listed(dtype), dtype)
     launcher = _launcher(row, computed, to)
-    engine, stage, reason = _launch(row, launcher, computed, to)
+    engine, stage, outcome = _launch(row, launcher, computed, to)
 
     if refused := [d for d in (dtype, to) if d and row.listed(d) in row.refuses]:
-        also = f", and {reason}" if stage == "kernel" else ""
+        clauses = [f"the entry point refuses {refused[0]}", *[outcome] * (stage == "kernel")]
         engine, stage = Engine.REFUSED, "entry"
-        reason = f"the entry point refuses {refused[0]}{also}"
     else:
         steps = [f"converts {dtype} to {computed}"] if computed != dtype else []
         steps += [f"launches {new} instead" for old, new in row.via if old == row.listed(dtype)]
-        reason = f"the entry point {' and '.join(steps)}, and {reason}" if steps else reason
+        clauses = [f"the entry point {' and '.join(steps)}", outcome] if steps else [outcome]
+
+    limit, value = limits.exceeded((*row.limits, _OF_EVERY_OP), attributes) or (None, None)
+    # A fallback needs a call that would run. Only a sure refusal says more than another refusal.
+    if limit and (engine in RUNS or (value is not None and not limit.falls_back)):
+        (engine, outcome), stage = _beyond(limit, value), "entry"
+        clauses = [outcome]
+    else:
+        limit = None
 
     undocumented = engine in RUNS and row.listed(dtype) in row.undocumented
     remarks = [
         "CANN's documentation does not list this for the chip" if undocumented else "",
-        f"{VARIES}: {row.varies}" if row.varies and stage != "entry" else "",
-        row.note,
+        f"varies with shape or attributes: {row.varies}" if row.varies and stage != "entry" else "",
+        "" if limit else row.note,
     ]
-    return Route(
+    route = Route(
         op=op,
         dtype=dtype,
         to=to,
         soc=table.name,
         engine=engine,
-        reason="; ".join(filter(None, [reason, *remarks])),
+        reason="; ".join(filter(None, [", and ".join(clauses), *remarks])),
         stage=stage,
         launcher=launcher,
         compute_dtype=None if engine is Engine.REFUSED else computed,
         undocumented=undocumented,
+    )
+    built = row.built and engine is Engine.AI_CORE
+    return Decision(route, clauses[0], limit, undocumented and not built)
+
+
+def _beyond(limit: Limit, value: int | None) -> tuple[Engine, str]:
+    """The engine and reason of a call that breaks a limit, or may."""
+    if value is None:
+        return Engine.UNKNOWN, f"a size is symbolic, and the op takes {limit.allowed()}"
+    if limit.falls_back:
+        return (
+            Engine.AI_CPU,
+            f"{limit.found(value)} falls back: the AI Core takes {limit.allowed()}",
+        )
+    return (
+        Engine.REFUSED,
+        f"the entry point refuses {limit.found(value)}: it takes {limit.allowed()}",
     )
 
 
@@ -161,6 +208,8 @@ def _launch(row: Row, launcher: Engine, dtype: str, to: str | None) -> tuple[Eng
     if dtype == to:
         return launcher, "launcher", f"{what} launches nothing"
     sends = f"the launcher sends {what} to the {TITLES[launcher]}"
+    if launcher is Engine.AI_CORE and row.listed(dtype) in row.missing:
+        return Engine.REFUSED, "kernel", _NO_KERNEL
     lacks = row.kernel and any({d, row.listed(d)}.isdisjoint(row.kernel) for d in (dtype, to) if d)
     if launcher is Engine.AI_CPU and lacks:
         return Engine.REFUSED, "kernel", f"{sends}, whose kernel lacks it"

@@ -1,4 +1,4 @@
-"""The format of a table file, version 1. `docs/tables.md` describes it."""
+"""The format of a table file, versions 1 and 2. `docs/tables.md` describes it."""
 
 import io
 import json
@@ -8,9 +8,17 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    ValidationError,
+    model_validator,
+)
 
 from jaxops.core import dtypes
+from jaxops.policy.limits import ATTRIBUTES
 from jaxops.policy.names import unknown
 from jaxops.policy.tables import GROUPS, NARROW
 
@@ -35,6 +43,13 @@ def _expand_or_rest(names: list[str]) -> frozenset[str]:
     return frozenset(names) if names == ["rest"] else _expand(names)
 
 
+def _attribute(name: str) -> str:
+    if name not in ATTRIBUTES:
+        raise ValueError(unknown("attribute", name, ATTRIBUTES))
+    return name
+
+
+Values = dict[Annotated[str, AfterValidator(_attribute)], NonNegativeInt]
 Dtypes = Annotated[list[str], AfterValidator(_expand)]
 Dtype = Annotated[str, AfterValidator(_one_dtype)]
 # A backslash is an escape instead, if the quote after it does not end the string.
@@ -43,6 +58,26 @@ _SECOND_BYTE = r'(?<=\ufffd)(?!\\"[ \t]*[^\s,}#])[@-~]'
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class LimitFile(_Strict):
+    min: Values = {}
+    max: Values = {}
+    when: Values = {}
+    otherwise: Literal["refused", "ai_cpu"] = "refused"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> "LimitFile":
+        if not (self.min or self.max):
+            raise ValueError("a limit needs `min` or `max`")
+        if empty := [name for name, least in self.min.items() if self.max.get(name, least) < least]:
+            raise ValueError(f"the min of {empty[0]} is above its max")
+        return self
+
+
+class KernelsFile(_Strict):
+    built: list[str] = []
+    missing: list[str] = []
 
 
 class RowFile(_Strict):
@@ -57,6 +92,7 @@ class RowFile(_Strict):
     kernel: Dtypes = []
     undocumented: Dtypes = []
     conventions: Annotated[list[str], AfterValidator(tuple)] = []
+    limits: list[LimitFile] = []
     varies: str = ""
     note: str = ""
 
@@ -72,13 +108,21 @@ class RowFile(_Strict):
 
 
 class TableFile(_Strict):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str = ""
     extends: str = ""
     products: str = ""
     spellings: list[str] = []
     documented: bool = True
+    kernels: KernelsFile | None = None
     ops: dict[str, RowFile] = {}
+
+    @model_validator(mode="after")
+    def _has_the_keys_of_its_format(self) -> "TableFile":
+        newer = self.kernels or any(row.limits or row.conventions for row in self.ops.values())
+        if self.format == 1 and newer:
+            raise ValueError("`kernels`, `limits` and `conventions` need `format = 2`")
+        return self
 
 
 def read(path: Path) -> TableFile:
@@ -120,8 +164,9 @@ def _explain(problem: Any) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if place == ["format"]:
         found = "is missing" if problem["type"] == "missing" else f"is {problem['input']!r}"
-        message = f"the version {found}, and this jaxops reads `format = 1`"
+        message = f"the version {found}, and this jaxops reads `format = 1` and `format = 2`"
     elif problem["type"] == "extra_forbidden":
-        model = TableFile if len(place) == 1 else RowFile
+        inner = KernelsFile if place[0] == "kernels" else RowFile if len(place) == 3 else LimitFile
+        model = TableFile if len(place) == 1 else inner
         message = unknown("key", place[-1], model.model_fields)
-    return f"{'.'.join(place)}: {message}"
+    return f"{'.'.join(place)}: {message}" if place else message

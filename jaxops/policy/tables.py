@@ -1,11 +1,12 @@
 """Finds the table of a chip and resolves what it inherits."""
 
+import contextlib
 import dataclasses
 import functools
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from jaxops.core import dtypes
 from jaxops.core.registry import OPS
 from jaxops.policy import names
+from jaxops.policy.limits import Limit
 
 if TYPE_CHECKING:
-    from jaxops.policy.schema import TableFile
+    from jaxops.policy.schema import KernelsFile, LimitFile, TableFile
 
 Soc = str | os.PathLike[str]
 MAX_DEPTH = 32
@@ -52,8 +54,13 @@ class Row:
     kernel: frozenset[str] = frozenset()
     undocumented: frozenset[str] = frozenset()
     conventions: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
     varies: str = ""
     note: str = ""
+    built: bool = False
+    """Whether the chip has the AI Core kernel, whatever the documentation says."""
+    missing: frozenset[str] = frozenset()
+    """The dtypes for which it launches an op that the chip has no AI Core kernel for."""
 
     def listed(self, dtype: str) -> str:
         """What the row's lists call `dtype`."""
@@ -154,7 +161,7 @@ def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table
     for op, row in file.ops.items():
         for name in (op, *row.also):
             try:
-                key = name if name in _builtin_keys() else row_key(op_key(name))
+                key = _key(name)
             except ValueError as error:
                 raise ValueError(f"{path}: ops.{op}: {error}") from None
             if key in seen:
@@ -166,7 +173,35 @@ def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table
     excluded = {} if file.documented else {"undocumented": frozenset((*dtypes.ALL, *NARROW))}
     for key in {**rows, **changes}:
         rows[key] = _changed(rows.get(key, Row()), excluded | changes.get(key, {}))
+    try:
+        rows = _with_kernels(rows, file.kernels) if file.kernels else rows
+    except ValueError as error:
+        raise ValueError(f"{path}: kernels: {error}") from None
     return Table(file.name or path.stem, rows)
+
+
+@functools.lru_cache(maxsize=1024)
+def _key(name: str) -> str:
+    return name if name in _builtin_keys() else row_key(op_key(name))
+
+
+def _with_kernels(rows: Mapping[str, Row], kernels: "KernelsFile") -> dict[str, Row]:
+    built = rows.keys() if kernels.built == ["every"] else set(map(_key, kernels.built))
+    missing = set(map(_key, kernels.missing))
+    if both := sorted(missing.intersection(built)):
+        raise ValueError(f"both built and missing list {', '.join(both)}")
+
+    def lacking(key: str, row: Row) -> frozenset[str]:
+        launched = dict.fromkeys(row.ai_core, key)
+        for dtype, op in row.via if missing else ():
+            with contextlib.suppress(ValueError):  # an op without a row goes with this one
+                launched[dtype] = _key(op)
+        return frozenset(dtype for dtype, op in launched.items() if op in missing)
+
+    return {
+        key: dataclasses.replace(row, built=key in built, missing=lacking(key, row))
+        for key, row in rows.items()
+    }
 
 
 def _parent(path: Path, extends: str, children: tuple[Path, ...]) -> Table:
@@ -196,13 +231,24 @@ def _changed(row: Row, keys: dict[str, Any]) -> Row:
     if "ai_core_to" in keys:
         lists = keys["ai_core_to"].items()
         keys["ai_core_to"] = frozenset((old, new) for old, news in lists for new in news)
+    if "limits" in keys:
+        keys["limits"] = tuple(limit for each in keys["limits"] for limit in _limits(each))
+    if "undocumented" in keys:
+        keys["built"] = False
     answers = ("ai_core", "ai_cpu", "unknown")
     claimed = frozenset().union(*(keys.get(name, ()) for name in answers))
     # What a file says of the others holds for each of them that only its parent names.
     unnamed = frozenset(NARROW if "others" in claimed.union(keys.get("refuses", ())) else ())
     kept = {name: getattr(row, name) - claimed - unnamed for name in answers}
+    kept["missing"] = row.missing - claimed
     kept["refuses"] = row.refuses - (claimed & {"others"})
     kept["ai_core_to"] = frozenset(
         pair for pair in row.ai_core_to if pair[0] not in claimed and unnamed.isdisjoint(pair)
     )
     return dataclasses.replace(row, **kept | keys)
+
+
+def _limits(file: "LimitFile") -> Iterator[Limit]:
+    when, falls_back = tuple(file.when.items()), file.otherwise == "ai_cpu"
+    for name in file.min | file.max:
+        yield Limit(name, file.min.get(name, 0), file.max.get(name), when, falls_back)

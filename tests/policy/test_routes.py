@@ -37,6 +37,8 @@ def test_engines(soc):
     for op, (core, added, cpu) in (EXPECTED | {"precision_compare": ("", "", compared)}).items():
         expected = dict.fromkeys(dtypes.ALL, "refused") | dict.fromkeys(cpu.split(), "ai_cpu")
         expected |= dict.fromkeys(core.split() + added.split() * (soc in NEW), "ai_core")
+        if soc == "ascend310b" and op != "ones_like":  # CANN shows no kernel for the others
+            expected |= dict.fromkeys(core.split(), "refused")
         assert {dtype: route(op, dtype, soc).engine for dtype in dtypes.ALL} == expected
         assert route(op, jnp.float8_e5m2, soc).engine == "refused"
 
@@ -59,10 +61,10 @@ def test_undocumented_routes():
     def flagged(op, dtype):
         return {soc for soc in SOCS if route(op, dtype, soc).undocumented}
 
-    unlisted = {"ascend310b", "ascend610lite"}
+    unlisted = {"ascend610lite"}
     assert flagged("ceil", "float32") == unlisted
     assert flagged("tan", "float32") == unlisted | {"ascend950"}
-    assert flagged("tan", "complex64") == unlisted | {"ascend950", "ascend310p", "ascend910"}
+    assert flagged("tan", "complex64") == set(SOCS) - {"ascend910b", "ascend910_93"}
 
 
 @each_op()

@@ -1,6 +1,7 @@
 """Users' own tables."""
 
 import jax
+import jax.numpy as jnp
 import pytest
 
 import jaxops
@@ -8,6 +9,7 @@ from jaxops import UnsupportedError, route, target
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored" / "table-v1.toml"
+LIMIT = "format = 2\nops.sin.limits = [{%s}]"
 BASE = 'format = 1\nextends = "A2"\n'
 
 
@@ -138,7 +140,22 @@ def test_any_line_end(write):
     ("text", "message"),
     [
         ("", "format: the version is missing"),
-        ("format = 2", "format: the version is 2"),
+        ("format = 3", "format: the version is 3"),
+        (
+            BASE + "kernels.missing = ['sin']",
+            "`kernels`, `limits` and `conventions` need `format = 2`",
+        ),
+        ("format = 2\nkernels.missing = ['sine']", "kernels: unknown op 'sine'"),
+        (
+            "format = 2\nkernels.bilt = []",
+            "kernels.bilt: unknown key 'bilt'; the nearest are built",
+        ),
+        ("format = 2\nkernels = {built = ['sin'], missing = ['Sin']}", "kernels: both built and"),
+        (LIMIT % "", "ops.sin.limits.0: a limit needs `min` or `max`"),
+        (LIMIT % "max.strides = 2", "ops.sin.limits.0.max.strides: unknown attribute 'strides'"),
+        (LIMIT % "max.rank = -1", "ops.sin.limits.0.max.rank: .*greater than or equal to 0"),
+        (LIMIT % "min.rank = 3, max.rank = 2", "ops.sin.limits.0: the min of rank is above"),
+        (LIMIT % "most.rank = 3", "ops.sin.limits.0.most: unknown key 'most'"),
         ("format = ", "Invalid value"),
         (BASE + "extend = 'A3'", "extend: unknown key 'extend'; the nearest are extends"),
         (
@@ -168,6 +185,40 @@ def test_any_line_end(write):
 def test_a_mistake_names_the_file_and_the_key(write, text, message):
     with pytest.raises(ValueError, match=f"mine.toml: {message}"):
         target(write(text))
+
+
+def test_a_table_of_format_2():
+    path = STORED.with_name("table-v2.toml")
+    found = {op: route(op, "float32", path) for op in ("sin", "cos", "exp")}
+    assert [(r.engine, r.stage) for r in found.values()] == [
+        ("refused", "kernel"),
+        ("ai_core", "launcher"),
+        ("ai_core", "launcher"),
+    ]
+    assert route("sin", "float64", path).engine == "ai_cpu"
+    assert route("sinc", "float32", path).engine == "refused"  # it launches sin
+
+    def rows(rank):
+        report = jaxops.explain(lambda x: jnp.exp(jnp.cos(x)), path)(jnp.ones((1,) * rank))
+        return {row.op: (row.engine, row.undocumented) for row in report.rows}
+
+    assert rows(2) == {"cos": ("ai_core", False), "exp": ("ai_core", True)}
+    assert [rows(rank)["cos"][0] for rank in (0, 3, 4, 5)] == [
+        *("refused", "ai_core", "ai_cpu", "refused")
+    ]
+
+
+def test_a_table_overrules_the_kernels_that_it_inherits(write):
+    def engines(text):
+        path = write(text + "\n")
+        return [route(op, "float32", path).engine for op in ("exp", "tanh")]
+
+    assert engines("format = 1\nextends = '310B'") == ["refused", "refused"]
+    mine = "format = 1\nextends = '310B'\nops.exp.ai_core = ['float32']"
+    assert engines(mine) == ["ai_core", "refused"]
+    assert engines("format = 2\nextends = '310B'\nkernels = {}") == ["ai_core", "ai_core"]
+    path = write("format = 1\nextends = '310P'\nops.add.undocumented = ['all']")
+    assert jaxops.explain(jnp.add, path)(jnp.ones(2), jnp.ones(2)).rows[0].undocumented
 
 
 def test_a_name_stays_text(write):

@@ -264,9 +264,11 @@ def test_the_stored_format_still_loads():
     report = jaxops.Explanation.load(STORED)
     assert [(r.op, r.engine, r.elements) for r in report.fallbacks] == [("sort", Engine.AI_CPU, 8)]
     stored = json.loads(STORED.read_text())
-    for row in stored["rows"] + stored["random"]:
-        row.update(module="", code="", backward=False, undocumented=False)
-    assert json.loads(report.to_json()) == stored | {"collectives": []}
+    again = json.loads(report.to_json())
+    for part in ("rows", "random"):
+        pairs = zip(again.pop(part), stored.pop(part), strict=True)
+        assert all(new.items() >= old.items() for new, old in pairs)
+    assert again == stored | {"collectives": []}
 
 
 @pytest.mark.parametrize(

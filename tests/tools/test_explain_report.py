@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import jaxops
 from jaxops import Engine, Explanation
 from jaxops.cli import app
+from jaxops.jaxpr.routes.advice import Move
 from jaxops.jaxpr.routes.launches import Launch
 
 STORED = Path(__file__).parents[1] / "stored" / "explanation-v1.json"
@@ -58,6 +59,18 @@ def test_rows_of_one_cause_are_one_finding_with_its_reason():
     text = str(explain(layer, "bfloat16", "310p"))
     assert text.count("\nrefused") == text.count("the entry point refuses bfloat16") == 1
     assert "for the same cause: tanh, exp and add at test_explain_report.py:" in text
+
+
+def test_findings_and_the_recommendation_do_not_depend_on_wording():
+    move = Move("float32", "keeps every value")
+    rows = [
+        row(engine=Engine.AI_CPU, op=op, reason=op, cause=cause, advice=op, move=move)
+        for op, cause in (("add", "one"), ("mul", "one"), ("sin", "two"))
+    ]
+    report = report_of(*rows)
+    assert str(report).count("\nAI CPU") == 2
+    assert report.recommendation.startswith("Move add, mul and sin from float32 to float32, which")
+    assert "Move" not in str(report_of(row(engine=Engine.AI_CPU, advice="cast to int8, which")))
 
 
 def test_the_largest_line_leads_a_finding():
@@ -138,7 +151,7 @@ def test_undocumented_rows_on_the_ai_core_are_one_finding():
     def mixed(x, w):
         return jnp.tanh(x @ w).astype("float32") / 3
 
-    assert str(explain(mixed, "float16", "310b")).count("\nundocumented") == 1
+    assert str(explain(mixed, "float16", "ascend610lite")).count("\nundocumented") == 1
 
 
 def test_an_op_with_two_destinations_is_told_apart():
@@ -245,6 +258,7 @@ def test_a_report_of_the_release_loads_whole():
         pairs = zip(getattr(report, part), stored[part], strict=True)
         assert [{key: getattr(new, key) for key in old} for new, old in pairs] == stored[part]
     assert str(report).startswith("ascend310p: 2 refused, 1 on the AI CPU, 1 unknown, 1 on the")
+    assert "for the same cause: add" in str(report.on("310p"))
     assert "On ascend310p, move tanh and add from bfloat16 to float32" in report.recommendation
 
 

@@ -257,13 +257,35 @@ def test_advice_is_about_the_operand_at_fault():
     assert row_of("imag", lax.imag, "complex128[8]").advice.startswith("cast to complex64,")
 
 
-def test_an_undocumented_route_is_flagged():
+def test_an_undocumented_route_goes_by_whether_the_chip_has_a_kernel():
     def f(x):
-        return jnp.where(x > 0, x, 0), lax.top_k(x, 2), jnp.sin(x), jaxops.isclose(x, x), x[:2]
+        return jnp.where(x > 0, x, 0), lax.top_k(x, 2), jnp.sin(x), jaxops.isclose(x, x), x + x
 
-    flagged = {row.op for row in explain(f, "float32[8]", "310b").rows if row.undocumented}
-    assert flagged == {"gt", "select_n", "top_k", "isclose"}
-    assert not any(row.undocumented for row in explain(f, "float32[8]").rows)
+    report = explain(f, "float32[8]", "310b")
+    assert {row.op for row in report.refused} == {"gt", "select_n", "isclose"}
+    assert {row.op for row in report.rows if row.undocumented} == {"top_k"}
+    for soc in ("310p", "910", "910b"):
+        assert not any(row.undocumented for row in explain(f, "float32[8]", soc).rows)
+
+
+def test_a_float16_transformer_has_no_finding_on_ascend310p():
+    def decoder(x, w, ids):
+        h = w[ids] + x
+        h = h * lax.rsqrt(jnp.mean(h * h, -1, keepdims=True) + 1e-3) / jnp.sqrt(x.var() + 1)
+        q, k = jnp.split((h @ w).reshape(8, 2, 4).transpose(1, 0, 2), 2, -1)
+        q = q * jnp.cos(k) + jnp.concatenate([-q[..., 1:], q[..., :1]], -1) * jnp.sin(k)
+        scores = jnp.where(jnp.tril(jnp.ones((8, 8), bool)), q @ k.mT, -1e4)
+        h = (jax.nn.softmax(scores) @ h).sum(0)
+        return jax.nn.gelu(h) * jax.nn.silu(h) - jax.nn.gelu(h, approximate=False)
+
+    with jax.enable_x64(False):
+        model, _, tokens, _, key = models.shapes(models.Transformer, "float16")
+        equinox = jaxops.explain(lambda f, x, key: f(x[0], key), "310p")(model, tokens, key)
+        plain = explain(decoder, "float16[8,8] float16[8,8] int32[8]", "310p")
+    for report in (equinox, plain):
+        assert {"add", "sub", "transpose", "exp", "tanh"} <= {row.op for row in report.rows}
+        assert {(row.engine, row.undocumented) for row in report.rows} == {("ai_core", False)}
+        assert "undocumented" not in str(report)
 
 
 def test_collectives_are_listed_apart():

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import functools
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
+from jax.export import is_symbolic_dim
+
+from jaxops.core import compat
 from jaxops.jaxpr import modules
 from jaxops.jaxpr.execution import deep_recursion
 from jaxops.jaxpr.routes import requests, verdicts
+from jaxops.jaxpr.routes.advice import Move
 from jaxops.jaxpr.routes.requests import Request
 from jaxops.jaxpr.routes.verdicts import ORDER, Apart, Verdict
 from jaxops.jaxpr.sources import Source
@@ -44,7 +50,13 @@ class Launch:
     backward: Annotated[bool, Strict] = False
     """Whether it belongs to the backward pass of that line."""
     undocumented: Annotated[bool, Strict] = False
-    """Whether CANN's code takes this route although its documentation leaves it out."""
+    """Whether CANN's documentation leaves this route out, and no kernel is known for it either."""
+    cause: str = ""
+    """The part of `reason` that is not about this one op. Rows that share it are one finding."""
+    move: Move | None = None
+    """The change of dtype that `advice` names, if that is all there is to do."""
+    symbolic: Annotated[bool, Strict] = False
+    """Whether its size is symbolic, so that `elements` is the least that it can be."""
 
     def __post_init__(self) -> None:
         if self.elements < 0:
@@ -69,6 +81,7 @@ class _Use(NamedTuple):
     apart: Apart | None
     backward: bool
     scopes: tuple[str, ...]
+    symbolic: bool
 
 
 def of(application: Application, chips: Sequence[Table]) -> Launches:
@@ -85,13 +98,16 @@ def _count(walk: Walk) -> Counter[_Use]:
     """The elements of each use. A jaxpr that is called many times is read once for each pass."""
     known: dict[tuple[int, bool], Counter[_Use]] = {}
 
-    def add(total: Counter[_Use], body: Any, times: int, outer: Step) -> None:
+    def add(total: Counter[_Use], body: Any, times: Any, outer: Step) -> None:
         key = id(opened(body)), outer.backward
         if key not in known:
             known[key] = count(body, outer.backward)
         for use, elements in known[key].items():
             source, scopes = use.source or outer.source, outer.scopes + use.scopes
-            total[use._replace(source=source, scopes=scopes)] += elements * times
+            symbolic = use.symbolic or is_symbolic_dim(times)
+            total[use._replace(source=source, scopes=scopes, symbolic=symbolic)] += (
+                elements * _least(times)
+            )
 
     def count(body: Any, backward: bool) -> Counter[_Use]:
         total: Counter[_Use] = Counter()
@@ -102,15 +118,35 @@ def _count(walk: Walk) -> Counter[_Use]:
                 for each in inner:
                     add(total, each, times, step)
             elif request := requests.of(step):
-                sizes = (getattr(v.aval, "size", 0) for v in (*step.invars, *step.outvars))
+                avals = (v.aval for v in (*step.invars, *step.outvars))
+                shapes = [aval.shape for aval in avals if hasattr(aval, "shape")]
+                symbolic = any(is_symbolic_dim(n) for shape in shapes for n in shape)
                 apart = verdicts.apart(step)
-                use = _Use(step.op, request, step.source, apart, step.backward, step.scopes)
-                total[use] += max(sizes, default=0)
+                use = _Use(
+                    step.op, request, step.source, apart, step.backward, step.scopes, symbolic
+                )
+                total[use] += max((math.prod(map(_least, shape)) for shape in shapes), default=0)
         return total
 
     uses: Counter[_Use] = Counter()
     add(uses, walk.top, 1, Step("", (), (), (), walk.caller))
     return uses
+
+
+def _least(size: Any) -> int:
+    """A size, or the greatest number that JAX can show a symbolic one to reach."""
+    return _lower_bound(size) if is_symbolic_dim(size) else int(size)
+
+
+@functools.lru_cache(maxsize=256)
+def _lower_bound(size: Any) -> int:
+    def may_be_less(n: int) -> bool:
+        try:
+            return not size >= n
+        except compat.InconclusiveDimension:
+            return True
+
+    return bisect.bisect(range(1, 2**62), False, key=may_be_less)
 
 
 def _run_on_a_chip(walk: Walk, eqn: Any) -> list[Any]:
@@ -127,14 +163,17 @@ def _rows(table: Table, uses: Counter[_Use], apart: Apart | None) -> Iterable[La
     judge = functools.cache(functools.partial(verdicts.judge, table))
     found: dict[Any, tuple[Any, Verdict]] = {}
     totals: Counter[Any] = Counter()
+    symbolic = set()
     for use, elements in uses.most_common():
         if use.apart is apart:
-            verdict = Verdict(Engine.UNKNOWN, apart.value) if apart else judge(use.request)
+            verdict = verdicts.unjudged(apart.value) if apart else judge(use.request)
             module = modules.extended("", use.scopes)
             line = (use.op, use.request.dtype, use.source, module, use.backward)
             key = (line, verdict.engine, verdict.undocumented)
             found.setdefault(key, (line, verdict))
             totals[key] += elements
+            if use.symbolic:
+                symbolic.add(key)
     for key, ((op, dtype, source, module, backward), verdict) in found.items():
         yield Launch(
             op=op,
@@ -145,6 +184,7 @@ def _rows(table: Table, uses: Counter[_Use], apart: Apart | None) -> Iterable[La
             module=module,
             code=source.code,
             backward=backward,
+            symbolic=key in symbolic,
             **verdict._asdict(),
         )
 

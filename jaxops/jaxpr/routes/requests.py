@@ -10,7 +10,9 @@ import jax.numpy as jnp
 
 from jaxops.core import dtypes
 from jaxops.jaxpr import primitives
+from jaxops.jaxpr.routes import attributes
 from jaxops.jaxpr.walk import Step
+from jaxops.policy.limits import Attributes
 from jaxops.policy.tables import PAIRED
 
 _INDICES = ("int32", "int64")  # CANN's ops take and give no others
@@ -37,7 +39,7 @@ class Need(NamedTuple):
 class Request(NamedTuple):
     dtype: str
     """The `result_type` of the operands."""
-    rank: int = 0
+    attributes: Attributes = ()
     ways: tuple[tuple[Need, ...], ...] = ()
     """Any one of these serves the step. There is none if the step is unknown."""
     ops: tuple[tuple[str, ...], ...] = ()
@@ -51,7 +53,7 @@ class _Signature(NamedTuple):
 
     name: str
     case: str | None
-    rank: int
+    attributes: Attributes
     values: tuple[str, ...]
     result: str | None
     """The dtype of the result, where a parameter sets it."""
@@ -67,7 +69,7 @@ def of(step: Step) -> Request | None:
         floats = (d for d in _dtypes(step.outvars) if dtypes.kind(d) in _INEXACT)
         result = None if dtypes.kind(dtype) in _INEXACT else next(floats, None)
         span = _span(op, dtype, result and result.name)
-        return Request(dtype, rank, ((Need(op, dtype, to),),), ((op,),), span)
+        return Request(dtype, (("rank", rank),), ((Need(op, dtype, to),),), ((op,),), span)
     return _of_equation(step.part_of or step.eqn, step.backward)
 
 
@@ -77,7 +79,9 @@ def _of_equation(eqn: Any, backward: bool) -> Request | None:
     found = _dtypes(values) or _dtypes(eqn.outvars)
     if not found:
         return None
-    case = primitives.case(eqn, backward)
+    given = attributes.of(eqn, backward)
+    in_3d = name in primitives.group("pools") and (dict(given)["spatial_axes"] or 0) > 2
+    case = "3d" if in_3d else primitives.case(eqn, backward)
     ways = _ways(name, case, found[0])
     if not ways:
         return Request(str(found[0]))
@@ -85,9 +89,8 @@ def _of_equation(eqn: Any, backward: bool) -> Request | None:
         return None
     asked = any(params.get(key) is not None for key in _RESULT_PARAMS)
     result = eqn.outvars[0].aval.dtype.name if asked else None
-    rank = max(v.aval.ndim for v in (*eqn.invars, *eqn.outvars))
     names = tuple(dict.fromkeys(dtype.name for dtype in found))
-    return _of_signature(_Signature(name, case, rank, names, result, extras))
+    return _of_signature(_Signature(name, case, given, names, result, extras))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -141,15 +144,15 @@ def _sorted_along(operands: list[Any], keys: int) -> list[Need]:
 
 @functools.lru_cache(maxsize=1024)
 def _of_signature(signature: _Signature) -> Request:
-    name, case, rank, values, result, extras = signature
+    name, case, given, values, result, extras = signature
     dtype = functools.reduce(_promoted, values)
     ops = tuple(primitives.ways(name, case, dtypes.kind(dtype)))
     if ops == ((PAIRED,),):
-        return Request(dtype, rank, ((Need(PAIRED, dtype, result),),))
+        return Request(dtype, given, ((Need(PAIRED, dtype, result),),))
     quantized = primitives.facts()["quantized"].get(name)
     serving = ((quantized,), *ops) if _widened(quantized, dtype) else ops
     ways = tuple((*_with_casts(way, values, dtype, result or dtype), *extras) for way in serving)
-    return Request(dtype, rank, ways, ops, _span(ops[0][0], dtype, result))
+    return Request(dtype, given, ways, ops, _span(ops[0][0], dtype, result))
 
 
 def _with_casts(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from jaxops.jaxpr.routes.launches import Launch
@@ -11,7 +12,7 @@ from jaxops.jaxpr.routes.verdicts import ORDER
 from jaxops.policy.routes import TITLES, Engine
 from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed, located
 from jaxops.tools.explain import recommendation
-from jaxops.tools.explain.rows import cause, elements, grouped, is_finding, line
+from jaxops.tools.explain.rows import at_least, cause, elements, grouped, is_finding, line
 
 if TYPE_CHECKING:
     from jaxops.tools.explain.report import Explanation
@@ -22,8 +23,8 @@ LIMIT = (
     "them, and nothing was checked on hardware."
 )
 UNDOCUMENTED = (
-    "An undocumented route is in CANN's code, but its documentation leaves it out for the chip. "
-    "Users saw such ops fail on ascend310b."
+    "An undocumented route is in CANN's code, but its documentation leaves it out for the chip, "
+    "and the chip is not known to have its kernel."
 )
 
 
@@ -49,7 +50,15 @@ def summary(report: Explanation) -> Report:
 def table(report: Explanation) -> Report:
     header = ["engine", "op", "dtype", "module", "source", "elements", "reason", "advice"]
     cells: list[list[Cell]] = [
-        [_mark(r), _op(r), r.dtype, r.module, r.source, f"{r.elements:,}", *_remarks(r)]
+        [
+            _mark(r),
+            _op(r),
+            r.dtype,
+            r.module,
+            r.source,
+            f"{at_least([r])}{r.elements:,}",
+            *_remarks(r),
+        ]
         for r in report.rows
     ]
     if len(report.socs) > 1:
@@ -121,9 +130,10 @@ def _finding(rows: list[Launch]) -> Finding:
     details = [row.reason]
     if rest:
         ops, sources = listed(map(_op, rest)), listed(other.source for other in rest)
-        size = counted(elements(rows) - elements(first), "element")
+        size = at_least(chain(*others)) + counted(elements(rows) - elements(first), "element")
         details.append(f"for the same cause: {ops} at {sources}, {size}")
-    title = f"{_place(first)}: {_op(row)} in {row.dtype}, {counted(elements(first), 'element')}"
+    size = at_least(first) + counted(elements(first), "element")
+    title = f"{_place(first)}: {_op(row)} in {row.dtype}, {size}"
     return Finding(_mark(row), title, row.code, [*details, *_exceptions(rows)])
 
 
@@ -151,7 +161,7 @@ def _side_by_side(
         chips = [[row for row in rows if row.soc == soc] for soc in socs]
         marks = (_mark(chip[0]) if chip else "" for chip in chips)  # the worst row comes first
         row, size = rows[0], max(map(elements, chips))
-        return [_op(row), row.dtype, f"{size:,}", *marks, _place(rows), row.code]
+        return [_op(row), row.dtype, f"{at_least(rows)}{size:,}", *marks, _place(rows), row.code]
 
     return ["op", "dtype", "elements", *socs, "source", ""], list(map(cells, lines))
 
@@ -175,7 +185,7 @@ def _calls(rows: list[Launch]) -> list[str]:
 
 def _own_advice(row: Launch) -> str:
     """What the recommendation does not already say."""
-    return "" if recommendation.move(row) else row.advice
+    return "" if row.move else row.advice
 
 
 def _remarks(row: Launch) -> tuple[str, str]:

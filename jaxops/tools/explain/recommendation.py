@@ -3,9 +3,7 @@
 It reads the rows and no table, since a saved report may be about a table that is not at hand.
 """
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import Engine
@@ -13,17 +11,6 @@ from jaxops.reports.display import listed
 from jaxops.tools.explain.rows import grouped
 
 ADAPT = "`jaxops.adapt(fn, soc)(*args)`"
-
-
-class Move(NamedTuple):
-    to: str
-    loss: str
-
-
-def move(row: Launch) -> Move | None:
-    """The change of dtype that a row advises. The recommendation speaks for such rows."""
-    found = re.fullmatch(r"(?:cast to|start from) (\w+), (which .*)", row.advice)
-    return Move(*found.groups()) if found else None
 
 
 def may_overflow(rows: Sequence[Launch]) -> list[str]:
@@ -35,12 +22,12 @@ def sentences(socs: Sequence[str], rows: Sequence[Launch]) -> Iterator[str]:
     """What to change, and then what to check. A clean report has none."""
     chips: dict[str, list[str]] = {}
     for soc in socs:
-        movable = (row for row in rows if row.soc == soc and move(row))
+        movable = (row for row in rows if row.soc == soc and row.move)
         for alike in grouped(movable, lambda row: row.dtype):
             chips.setdefault(_moves(alike), []).append(soc)
     for moves, some in chips.items():
         yield f"Move {moves}." if len(some) == len(socs) else f"On {listed(some)}, move {moves}."
-    stuck = (r for r in rows if r.engine is Engine.REFUSED and r.advice.startswith("start from"))
+    stuck = (r for r in rows if r.engine is Engine.REFUSED and r.move and r.move.on_the_host)
     if sources := [row.dtype for row in stuck]:
         yield f"A cast from {listed(sources)} is refused too, so convert such inputs on the host."
     if any(row.engine in (Engine.REFUSED, Engine.AI_CPU) for row in rows):
@@ -60,9 +47,10 @@ def _moves(rows: list[Launch]) -> str:
     losses: dict[str, str] = {}
     names: dict[str, dict[str, None]] = {}
     for alike in grouped(rows, lambda row: row.op):
-        changes = [(row, change) for row in alike if (change := move(row))]
+        changes = [(row, row.move) for row in alike if row.move]
         split = len({change.to for _, change in changes}) > 1  # as a dot and a matrix product are
-        for row, (to, loss) in changes:
+        for row, change in changes:
+            to, loss = change.to, f"which {change.loss}"
             names.setdefault(to, {})[f"{row.op} as {row.cann_op}" if split else row.op] = None
             losses[to] = max(losses.get(to, ""), loss, key=len)  # the fullest warning
     first, *others = sorted(names, key=lambda to: -len(names[to]))

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from typing import Annotated
 
 from jaxops.core.registry import name_of
 from jaxops.jaxpr.routes.launches import Launch
@@ -10,7 +11,7 @@ from jaxops.policy import tables
 from jaxops.policy.routes import Engine, UnsupportedError
 from jaxops.reports import stored
 from jaxops.reports.display import Report, Reported, Shown
-from jaxops.tools.explain import printing, recommendation
+from jaxops.tools.explain import older_rows, printing, recommendation
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +40,7 @@ class Explanation(stored.Stored):
     _FORMAT = 1
 
     socs: tuple[str, ...]
-    rows: list[Launch]
+    rows: list[Annotated[Launch, stored.Decoded(older_rows.completed)]]
     random: list[Launch]
     collectives: list[Launch] = field(default_factory=list)
 
@@ -85,7 +86,8 @@ class Explanation(stored.Stored):
         Args:
             allow: Rows to let pass, each named by its `op`, its `cann_op` or its `source`.
             allow_unknown: Whether to let every unknown row pass.
-            min_elements: Rows of fewer elements pass, such as that of a step counter.
+            min_elements: Rows of fewer elements pass, such as that of a step counter. A row of
+                symbolic size never does.
         """
         if not isinstance(min_elements, numbers.Real) or not min_elements >= 0:
             raise ValueError(f"explain: min_elements is {min_elements!r}. Give a count, 0 or more.")
@@ -93,7 +95,8 @@ class Explanation(stored.Stored):
         left = [
             row
             for row in (*self.refused, *self.fallbacks, *([] if allow_unknown else self.unknown))
-            if row.elements >= min_elements and not allowed & {row.op, row.cann_op, row.source}
+            if (row.symbolic or row.elements >= min_elements)
+            and not allowed & {row.op, row.cann_op, row.source}
         ]
         if left:
             raise UnsupportedError(printing.failure(self, left))

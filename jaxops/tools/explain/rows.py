@@ -1,6 +1,5 @@
 """What several rows of `explain`'s report have in common."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from jaxops.jaxpr.routes.launches import Launch
@@ -20,10 +19,7 @@ def line(row: Launch) -> tuple[object, ...]:
 
 
 def cause(row: Launch) -> tuple[object, ...]:
-    """A reason opens with what decided the route. The rest is about the one op."""
-    if row.engine is Engine.AI_CORE:
-        return row.soc, row.engine, row.undocumented
-    return row.soc, row.engine, re.split("; |, and ", row.reason)[0]
+    return row.soc, row.engine, row.undocumented if row.engine is Engine.AI_CORE else row.cause
 
 
 def is_finding(row: Launch) -> bool:
@@ -32,3 +28,8 @@ def is_finding(row: Launch) -> bool:
 
 def elements(rows: Iterable[Launch]) -> int:
     return sum(row.elements for row in rows)
+
+
+def at_least(rows: Iterable[Launch]) -> str:
+    """What to put before their number of elements."""
+    return "at least " * any(row.symbolic for row in rows)
