@@ -1,4 +1,4 @@
-"""The released API. A later release may add to `stored/api.json`, and never take from it."""
+"""The API of each release. A later one may add to it, and never take from it."""
 
 import dataclasses
 import enum
@@ -12,7 +12,11 @@ import typer.main
 from jaxops.cli import app
 from tests.support import ROOT
 
-RELEASED = json.loads((ROOT / "tests/stored/api.json").read_text())
+RELEASES = {
+    "559e3de": json.loads((ROOT / "tests/stored/api.json").read_text()),
+    "801a176": json.loads((ROOT / "tests/stored/801a176/api.json").read_text()),
+}
+each_release = pytest.mark.parametrize("released", RELEASES.values(), ids=RELEASES)
 
 
 def parameters(function):
@@ -44,30 +48,39 @@ def flags(command):
     return [flag for p in typer.main.get_command(app).commands[command].params for flag in p.opts]
 
 
-@pytest.mark.parametrize("path", RELEASED["functions"])
-def test_a_function_keeps_its_parameters(path):
-    """One may be added after them if it has a default, and one may come to take a keyword."""
-    old, new = RELEASED["functions"][path], parameters(find(path))
-    assert len(new) >= len(old)
-    for before, now in zip(old, new, strict=False):
+def is_kept(old, new):
+    """One may be added if it has a default, and one may come to take a keyword."""
+    positional = [p for p in old if "POSITIONAL" in p]
+    for before, now in zip(positional, [*new, *[""] * len(old)], strict=False):
         if before.endswith("POSITIONAL_ONLY"):  # whose name nobody could use
-            assert ("=" in before, "POSITIONAL" in now) == ("=" in now, True)
-        else:
-            assert now == before
-    assert all("=" in added for added in new[len(old) :])
+            if ("=" in before, "POSITIONAL" in now) != ("=" in now, True):
+                return False
+        elif now != before:
+            return False
+    keywords, rest = set(old) - set(positional), set(new[len(positional) :])
+    return keywords <= rest and all("=" in p or "VAR_" in p for p in rest - keywords)
 
 
-@pytest.mark.parametrize("path", RELEASED["classes"])
-def test_a_class_keeps_its_members(path):
-    assert set(RELEASED["classes"][path]) <= set(members(find(path)))
+@each_release
+def test_functions_keep_their_parameters(released):
+    found = {path: parameters(find(path)) for path in released["functions"]}
+    assert {p: new for p, new in found.items() if not is_kept(released["functions"][p], new)} == {}
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
-def test_a_command_keeps_its_flags(command):
-    assert set(RELEASED["commands"][command]) <= set(flags(command))
+@each_release
+def test_classes_keep_their_members(released):
+    lost = {path: set(old) - set(members(find(path))) for path, old in released["classes"].items()}
+    assert {path: names for path, names in lost.items() if names} == {}
 
 
-def test_a_star_import_keeps_its_names():
-    for path in (*RELEASED["functions"], *RELEASED["classes"]):
+@each_release
+def test_commands_keep_their_flags(released):
+    for command, old in released["commands"].items():
+        assert set(old) <= set(flags(command)), command
+
+
+@each_release
+def test_a_star_import_keeps_its_names(released):
+    for path in (*released["functions"], *released["classes"]):
         module, _, name = path.partition(":")
         assert name.partition(".")[0] in importlib.import_module(module).__all__

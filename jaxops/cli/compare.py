@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-import numpy as np
 import typer
 from rich.progress import Progress
 
@@ -21,13 +20,13 @@ from jaxops.cli.common import (
 )
 from jaxops.cli.functions import Every
 from jaxops.comparison.criteria import Criteria, Standard
+from jaxops.comparison.pairs import judge
 from jaxops.reports.files import replacing
-from jaxops.tensorfiles.dtypes import dtype_of
 from jaxops.tensorfiles.formats import Hints
 from jaxops.tensorfiles.manifest import golden_folder
 from jaxops.tensorfiles.tensor import blamed_on
-from jaxops.tools.compare import files
-from jaxops.tools.compare.manifest_files import compare_outputs
+from jaxops.tools.compare.api import paired
+from jaxops.tools.compare.pairing import Options
 
 _LONG = 1 << 24  # elements, or as much work in small tensors, that earn a progress bar
 
@@ -43,7 +42,7 @@ def compare(
         float | None, _option("X", "Relative tolerance. By dtype, if left out.")
     ] = None,
     atol: Annotated[
-        float | None, _option("X", "Absolute tolerance. By dtype, if left out.")
+        float | None, _option("X", "Absolute tolerance. By dtype and scale, if left out.")
     ] = None,
     max_ulp: Annotated[float | None, _option("X", "Judge by units in the last place.")] = None,
     standard: Annotated[str | None, _option("NAME", ", ".join(get_args(Standard)) + ".")] = None,
@@ -71,6 +70,9 @@ def compare(
         list[str] | None,
         _option("OLD=NEW", "Pair names that differ, by a regular expression. May be repeated."),
     ] = None,
+    ignore: Annotated[
+        list[str] | None, _option("PATTERN", "Files to leave out, as in '*.log'. May be repeated.")
+    ] = None,
     logits: Annotated[
         bool, typer.Option("--logits", help="Add top-1 agreement and KL divergence.")
     ] = False,
@@ -78,9 +80,9 @@ def compare(
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Compare tensors in .npy, .npz, .safetensors, .pt or raw .bin files, or folders of them.
+    """Compare tensor files (.npy, .npz, .safetensors, .pt, .pb, .bin, Ascend's dumps) or folders.
 
-    The exit status is 0 for a pass, 1 for a miss and 2 for bad input.
+    The exit status is 0 for a pass, 1 for a miss or an unjudged file, and 2 for bad input.
     """
     with bad_input_exits():
         criteria = Criteria(
@@ -94,30 +96,28 @@ def compare(
         )
         if plot and not importlib.util.find_spec("matplotlib"):
             raise ValueError("--plot needs Matplotlib: pip install 'jaxops[plot]'")
-        sides = parse_shape(shape)
-        hints = [Hints(_dtype(n), sides, n or "") for n in (golden_dtype or dtype, dtype)]
-        rules = dict(map(_rule, rename or ()))
-        layouts = parse_layouts(golden_layout), parse_layouts(layout)
-        if golden_folder(golden):
-            stated = {"dtype": dtype or golden_dtype, "shape": shape, "rename": rename}
-            report = compare_outputs(
-                golden, actual, criteria, **stated, layout=layout or golden_layout
+        options = Options(
+            criteria=criteria,
+            rename=dict(map(_rule, rename)) if rename else None,
+            layout=parse_layouts(layout),
+            golden_layout=parse_layouts(golden_layout),
+            shape=parse_shape(shape),
+            dtype=dtype,
+            golden_dtype=golden_dtype,
+            ignore=ignore or (),
+        )
+        pairing = paired(golden, actual, options)
+        total = sum(pair.size for pair in pairing.pairs.values())
+        shown = stderr.is_terminal and total + 2**16 * len(pairing.pairs) >= _LONG
+        with Progress(console=stderr, transient=True, disable=not shown) as bar:
+            advance = functools.partial(bar.advance, bar.add_task("Comparing", total=total))
+            report = judge(pairing, advance, plotted=bool(plot))
+        if not report.passed and not golden_folder(golden) and golden_folder(actual):
+            stderr.print(
+                f"note: {actual} holds golden data. To judge by its manifest, give it first.",
+                soft_wrap=True,
             )
-        else:
-            pairs, skipped = files.paired(
-                golden, actual, *hints, criteria=criteria, rename=rules, layouts=layouts
-            )
-            total = sum(pair.size for pair in pairs.values())
-            shown = stderr.is_terminal and total + 2**16 * len(pairs) >= _LONG
-            with Progress(console=stderr, transient=True, disable=not shown) as bar:
-                advance = functools.partial(bar.advance, bar.add_task("Comparing", total=total))
-                report = files.compare_files(pairs, skipped, advance, plotted=bool(plot))
-            if not report.passed and golden_folder(actual):
-                stderr.print(
-                    f"note: {actual} holds golden data. To judge by its manifest, give it first.",
-                    soft_wrap=True,
-                )
-    _warn_of_c_spellings(hints)
+    _warn_of_c_spellings(options.hints)
     if as_json:
         echo(report.to_json())
     else:
@@ -126,10 +126,6 @@ def compare(
         with bad_input_exits(), blamed_on(plot), replacing(plot) as file:
             report.plot().savefig(file, format=plot.suffix[1:] or None)
     raise typer.Exit(0 if report.passed else 1)
-
-
-def _dtype(name: str | None) -> np.dtype | None:
-    return None if name is None else dtype_of(name)
 
 
 def _rule(text: str) -> tuple[str, str]:

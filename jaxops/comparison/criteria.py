@@ -41,14 +41,21 @@ CANN_ULP = 32  # excuses an error above the cap in the mixed standard
 class Rule:
     """How one leaf is judged. An element misses if its error is above `atol + rtol * |golden|`."""
 
-    kind: Literal["tolerance", "ulp"] | Standard
+    kind: Literal["tolerance", "ulp", "rounded"] | Standard
     rtol: float = 0.0
     atol: float = 0.0
     bound: float = 0.0
-    """The most ULP, the relative standard's threshold, or the mixed standard's cap."""
+    """The most ULP, the relative standard's threshold, or the mixed standard's cap.
+
+    The default tolerance lets the correct rounding pass, and has here half the least subnormal.
+    """
     allow: float = 0.0
     computed_in: str | None = None
     """A dtype coarser than the result's, which then sets the limits and the ULP."""
+
+    @property
+    def limits(self) -> np.ndarray:
+        return np.array([self.rtol, self.atol, self.bound], np.float64)
 
     def unit(self, actual: np.dtype) -> np.dtype:
         """The dtype whose last place errors are measured in."""
@@ -59,6 +66,7 @@ class Rule:
         text = {
             "tolerance": tolerance if self.rtol or self.atol else "equality",
             "ulp": f"{self.bound:g} ULP",
+            "rounded": "the nearest value to each integer",
             "bitwise": "bitwise",
             "cann-relative": f"cann-relative (threshold {self.bound:.3g})",
             "cann-mixed": f"cann-mixed ({tolerance}, cap {self.bound:g})",
@@ -112,23 +120,36 @@ class Criteria:
         kept = {name: getattr(usual, name) for name in _RULES}
         return replace(self, **kept, allow=usual.allow if self.allow is None else self.allow)
 
-    def rule(self, golden: np.dtype, actual: np.dtype) -> Rule:
-        return _rule(self, golden, actual)
+    def follows_scale(self, golden: np.dtype, actual: np.dtype) -> bool:
+        """Whether the rule depends on the golden's values."""
+        return (
+            self.atol is None
+            and is_inexact(actual)
+            and self.rule(golden, actual).kind == "tolerance"
+        )
 
-    def _limits(self, golden: np.dtype, actual: np.dtype) -> Rule:
+    def rule(self, golden: np.dtype, actual: np.dtype, scale: float = 1.0) -> Rule:
+        """`scale` is the golden's typical magnitude."""
+        return _rule(self, golden, actual, scale)
+
+    def _limits(self, golden: np.dtype, actual: np.dtype, scale: float) -> Rule:
         allow = self.allow or 0.0
         if self.max_ulp is not None:
             return Rule("ulp", bound=self.max_ulp, allow=allow)
         if self.standard == "bitwise":
             return Rule("bitwise", allow=allow)
+        if not is_inexact(actual):  # an integer result has to be exact
+            return Rule("tolerance", self.rtol or 0.0, self.atol or 0.0, allow=allow)
         if self.standard is None:
-            rtol, atol = default_tolerance(golden, actual)
-            rtol, atol = _given(self.rtol, rtol), _given(self.atol, atol)
-            return Rule("tolerance", rtol, atol, allow=allow)
-        if not is_inexact(actual):
-            return Rule("tolerance", allow=allow)
-        part = jnp.finfo(actual).dtype.name
-        cann = next((row for name, row in _CANN.items() if part.startswith(name)), None)
+            rtol, atol = _default_tolerance(golden, actual, scale)
+            if self.has_rule:
+                rtol, atol = _given(self.rtol, rtol), _given(self.atol, atol)
+                return Rule("tolerance", rtol, atol, allow=allow)
+            if not is_inexact(golden):
+                return Rule("rounded", bound=0.5, allow=allow)
+            underflow = float(jnp.finfo(actual).smallest_subnormal) / 2
+            return Rule("tolerance", rtol, atol, underflow, allow)
+        cann = cann_limits(actual)
         if cann is None:
             raise ValueError(
                 f"compare: {self.standard} sets no limits for {actual} results. "
@@ -140,22 +161,28 @@ class Criteria:
         return Rule(self.standard, cann.rtol, cann.atol, cann.cap, _given(self.allow, 0.01))
 
 
-@functools.lru_cache(maxsize=256)
-def _rule(criteria: Criteria, golden: np.dtype, actual: np.dtype) -> Rule:
+@functools.lru_cache(maxsize=1024)
+def _rule(criteria: Criteria, golden: np.dtype, actual: np.dtype, scale: float) -> Rule:
     unit = criteria.computed_in
     if unit is None or not is_inexact(actual) or jnp.finfo(unit).nmant >= jnp.finfo(actual).nmant:
-        return criteria._limits(golden, actual)
-    return replace(criteria._limits(golden, unit), computed_in=unit.name)
+        return criteria._limits(golden, actual, scale)
+    return replace(criteria._limits(golden, unit, scale), computed_in=unit.name)
 
 
-def default_tolerance(golden: np.dtype, actual: np.dtype) -> tuple[float, float]:
-    """`rtol` and `atol` for the coarser of two dtypes. An integer result has to be exact."""
-    if not is_inexact(actual):
-        return 0.0, 0.0
-    info = min((jnp.finfo(d) for d in (actual, golden) if is_inexact(d)), key=lambda i: i.nmant)
-    if info.bits <= 8:
-        return float(info.eps), float(info.smallest_subnormal)
-    return {16: (2 * float(info.eps), 1e-5), 32: (1e-5, 1e-5), 64: (1e-10, 1e-10)}[info.bits]
+def cann_limits(dtype: np.dtype) -> _Cann | None:
+    part = jnp.finfo(dtype).dtype.name if is_inexact(dtype) else ""
+    return next((row for name, row in _CANN.items() if part.startswith(name)), None)
+
+
+def _default_tolerance(golden: np.dtype, actual: np.dtype, scale: float) -> tuple[float, float]:
+    """`rtol` and `atol` for the coarser of two dtypes. Together they never let a zero pass."""
+    infos = [jnp.finfo(dtype) for dtype in (actual, golden) if is_inexact(dtype)]
+    coarser = min(infos, key=lambda info: info.nmant)
+    eps = float(coarser.eps)
+    by_bits = {16: (2 * eps, 1e-5), 32: (1e-5, 1e-5), 64: (1e-10, 1e-10)}
+    rtol, share = by_bits.get(coarser.bits, (min(eps, 0.5), 0.0))
+    subnormal = rtol * max(float(info.tiny) for info in infos)  # where the spacing stops shrinking
+    return rtol, max(share * scale, min(subnormal, scale / 8))
 
 
 def _given(value: float | None, default: float) -> float:

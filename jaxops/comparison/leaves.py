@@ -60,6 +60,7 @@ class Leaf(Tabular):
     actual_name: str | None = None
     top1_agreement: float | None = None
     kl_divergence: float | None = None
+    cann_mixed: bool | None = None
 
     def __bool__(self) -> bool:
         return self.passed
@@ -83,14 +84,16 @@ class Sample(NamedTuple):
     """As in `Misses.cells`."""
 
 
-def unpaired(golden: Any, actual: Any) -> Leaf:
+def unpaired(golden: Any, actual: Any, fault: str) -> Leaf:
     """The leaf of two things that differ in shape, or of which one is None."""
     if golden is None or actual is None:
         reason = f"missing from {'golden' if golden is None else 'actual'}"
     else:
         reason = f"the shapes differ: golden {golden.shape}, actual {actual.shape}"
     size = math.prod((actual if golden is None else golden).shape)
-    return Leaf(passed=False, reason=reason, size=size, mismatches=size, **_types(golden, actual))
+    return Leaf(
+        passed=False, reason=fault or reason, size=size, mismatches=size, **_types(golden, actual)
+    )
 
 
 def measured(

@@ -11,7 +11,7 @@ NaN, infinities and narrow subnormals, or by the extreme form for 64-bit values 
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -67,13 +67,13 @@ def program(
 ) -> Callable[..., list[Totals]]:
     """The pass, as a function of two blocks and a rule's `[rtol, atol, bound]`. It needs x64.
 
-    Blocks may be stacked as the rows of a matrix. There are totals for each.
+    Blocks may be stacked as the rows of a matrix, as their limits then are. Each has its totals.
     """
     layout: list[Any] = []
 
     def packed(g: Array, a: Array, limits: Array) -> Array:
         if g.ndim > 1:
-            return jax.vmap(packed, (0, 0, None))(g, a, limits)
+            return jax.vmap(packed)(g, a, limits)
         # Fetching one array takes a twentieth of the time that twenty scalars do.
         totals = _reduced(_terms(g, a, limits, golden, actual, unit, kind, form))
         leaves, tree = jax.tree.flatten(totals)
@@ -154,8 +154,8 @@ def _terms(
     gs, as_ = ([widen(p) if careful else p.astype(jnp.float64) for p in x] for x in raw)
     gs, as_ = (x + [jnp.zeros_like(x[0])] * (len(y) - len(x)) for x, y in ((gs, as_), (as_, gs)))
     if careful:
-        rounds = kind == "ulp" and is_inexact(unit)
-        same = functools.partial(_rounds_to, unit, limits) if rounds else operator.eq
+        rounds = kind in ("ulp", "rounded", "tolerance") and is_inexact(unit)
+        same = functools.partial(_rounds_to, unit, kind, limits) if rounds else operator.eq
         finite, counts = _non_finite(gs, as_, same)
         gs, as_ = ([jnp.where(finite, p, 0) for p in x] for x in (gs, as_))
     else:
@@ -187,8 +187,13 @@ def _terms(
         miss, severity = _any(misses), functools.reduce(jnp.maximum, severities)
         most = CANN_ULP * 2.0 ** -_precision(unit)
         counts["capped"] = _any((e.absolute > limits[2]) & (e.binades > most) for e in each)
+    elif kind == "rounded":  # below a power of two the spacing halves
+        lesser = replace(errors, size=jnp.minimum(errors.size, _modulus(ys)))
+        miss, severity = _judged(lesser, kind, limits)
     else:
         miss, severity = _judged(errors, kind, limits)
+    if kind == "tolerance":  # the correct rounding of a subnormal
+        miss &= _any(abs(gap) > errors.scaled(limits[2]) for gap in gaps)
     if kind == "bitwise" and golden == actual:
         miss = _any(_bits(x) != _bits(y) for x, y in zip(_parts(g), _parts(a), strict=True))
     if careful:
@@ -215,10 +220,9 @@ def _terms(
 
 def _judged(errors: _Errors, kind: str, limits: Array) -> tuple[Array, Array]:
     """Which elements miss, and an integer that orders them by how far."""
-    if kind == "ulp":
-        return errors.binades > limits[2] * 2.0 ** -_precision(errors.dtype), to_bits(
-            errors.binades
-        )
+    if kind in ("ulp", "rounded"):
+        most = limits[2] * 2.0 ** -_precision(errors.dtype)
+        return errors.binades > most, to_bits(errors.binades)
     limit = errors.scaled(limits[1]) + limits[0] * errors.size
     miss = errors.gap >= limit if kind == "cann-relative" else errors.gap > limit
     return miss, to_bits(errors.over(jnp.where(limit > 0, limit, _power_of_two(errors.shift))))
@@ -273,13 +277,16 @@ def _pattern(value: Any, like: Array) -> int:
     return int(np.array(value, like.dtype).view(f"i{like.dtype.itemsize}"))
 
 
-def _rounds_to(dtype: np.dtype, limits: Array, g: Array, a: Array) -> Array:
+def _rounds_to(dtype: np.dtype, kind: str, limits: Array, g: Array, a: Array) -> Array:
     """Whether a part of a pair that is not finite is within the bound, or overflows rightly."""
     info = jnp.finfo(dtype)
     halfway = float(info.max) + 2.0 ** (info.maxexp - info.nmant - 2)  # to the next power of two
     overflows = (abs(g) >= halfway) & (a == jnp.copysign(np.inf, g))
-    miss, _ = _judged(_Errors(abs(a - g), abs(g), 0, dtype), "ulp", limits)
-    return (g == a) | overflows | (jnp.isfinite(g) & jnp.isfinite(a) & ~miss)
+    if kind != "ulp" and np.isnan(np.array(np.inf).astype(dtype)):  # as in float8_e4m3fn
+        overflows = (abs(g) >= halfway) & jnp.isnan(a)
+    miss, _ = _judged(_Errors(abs(a - g), abs(g), 0, dtype), kind, limits)
+    near = overflows | (jnp.isfinite(g) & jnp.isfinite(a) & ~miss)
+    return (g == a) | (near & (limits[2] > 0) if kind == "tolerance" else near)
 
 
 def _non_finite(

@@ -1,25 +1,25 @@
 """Makes one report of named pairs of arrays, whether they are in memory or in files."""
 
-import dataclasses
 import functools
 import math
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.comparison.blocked import Blocked, Choice, Layouts
+from jaxops.comparison.blocked import Blocked
 from jaxops.comparison.blocks import spans_processes
-from jaxops.comparison.criteria import Criteria, Rule
+from jaxops.comparison.criteria import Criteria, Rule, cann_limits
 from jaxops.comparison.leaves import Leaf, Sample, measured, unpaired
-from jaxops.comparison.names import Rename, partners
 from jaxops.comparison.report import Comparison
-from jaxops.comparison.tally import STACK, TINY, Tally, stacked, tally
+from jaxops.comparison.scale import scale_of
+from jaxops.comparison.tally import STACK, TINY, Progress, Tally, stacked, tally
 from jaxops.comparison.workers import in_workers
-from jaxops.core.blocked_formats import Layout, Shape
 from jaxops.reports.display import listed
 from jaxops.tensorfiles.dtypes import native
+from jaxops.tensorfiles.tensor import Tensor, release
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ class Pair:
     """What that side calls the leaf."""
     fault: str = ""
     """Why it cannot be measured, where the shapes do not tell."""
+    by_cann: bool = False
+    """Whether to add the verdict of CANN's own standard."""
+
+    def rule(self, golden: Any, progress: Progress) -> Rule:
+        """For the golden's values, whose scale a default `atol` follows."""
+        dtypes = native(self.golden.dtype), native(self.actual.dtype)
+        follows = self.criteria.follows_scale(*dtypes)
+        return self.criteria.rule(*dtypes, scale_of(golden, progress) if follows else 1.0)
 
     @property
     def size(self) -> int:
@@ -46,165 +54,102 @@ class Pair:
         return both and self.golden.shape == self.actual.shape and not self.fault
 
 
-def by_name(
-    goldens: Mapping[str, Any],
-    actuals: Mapping[str, Any],
-    criteria: Criteria,
-    rename: Rename | None,
-    inputs: Sequence[Any] = (),
-) -> dict[str, Pair]:
-    """In the golden's order, and then what it lacks."""
-    partner = partners(goldens, actuals, rename)
-    pairs = {
-        name: Pair(x, actuals[partner[name]], criteria, inputs, partner[name])
-        if name in partner
-        else Pair(x, None, criteria)
-        for name, x in goldens.items()
-    }
-    taken = set(partner.values())
-    return pairs | {n: Pair(None, x, criteria) for n, x in actuals.items() if n not in taken}
+class Pairing(NamedTuple):
+    """The pairs by name, and what was left out. The other two are as in `Comparison`."""
 
-
-class Storage(NamedTuple):
-    """How the two sides of a pair store a tensor of this shape. A plain side has None."""
-
-    golden: Layout | None
-    actual: Layout | None
-    shape: Shape
-
-    def applied(self, pair: Pair) -> Pair:
-        for side, layout in (("golden", self.golden), ("actual", self.actual)):
-            if layout:
-                stored = getattr(pair, side)
-                layout = layout.sized(stored.dtype, stored.shape)
-                pair = dataclasses.replace(pair, **{side: Blocked(stored, layout, self.shape)})  # type: ignore[arg-type]
-                try:
-                    layout.check(stored.shape, self.shape)
-                except ValueError as error:
-                    return dataclasses.replace(pair, fault=f"{side}: {error}")
-        return pair
-
-
-def storages(
-    pairs: Mapping[str, Pair], asked: Sequence[Layouts | None], shape: Shape | None
-) -> dict[str, Storage]:
-    """For each pair with a blocked side. The shape is the plain side's, or else the one given."""
-    choices, found = list(map(Choice, asked)), {}
-    for name, pair in pairs.items():
-        sides, named = (pair.golden, pair.actual), [choice.names(name) for choice in choices]
-        if not any(named):
-            continue
-        plain = (x for x, blocked in zip(sides, named, strict=True) if not blocked)
-        known = (x.shape for x in plain if x is not None and not getattr(x, "is_bare", False))
-        paired, whole = all(x is not None for x in sides), next(known, shape)
-        if whole is None and paired:
-            raise ValueError(
-                f"compare: neither side of {name or 'the tensor'} tells its shape without the "
-                "padding. Give it with --shape (shape= in Python)."
-            )
-        golden, actual = (choice.of(name, whole or ()) for choice in choices)
-        if paired and (golden or actual):
-            found[name] = Storage(golden, actual, whole or ())
-    for choice in choices:
-        choice.require_used("compare", listed(name or "one without a name" for name in pairs))
-    return found
-
-
-class Reader:
-    """Gets at the values of what a `Pair` holds. Here that is already an array."""
-
-    keeps_samples = True
-
-    def read(self, x: Any) -> Any:
-        return x
-
-    def values(self, x: Any) -> Any:
-        """What `read` gives, or a copy of it in plain order if it is blocked."""
-        if not isinstance(x, Blocked):
-            return self.read(x)
-        return x.layout.unpack(np.asarray(self.read(x.stored)), x.shape)
-
-    def advance(self, arrays: Sequence[Any], count: int) -> None:
-        """Called after each block of the arrays, with how many elements it has added."""
+    pairs: Mapping[str, Pair]
+    skipped: Mapping[str, str] = {}
+    unjudged: Sequence[str] = ()
 
 
 def judge(
-    pairs: Mapping[str, Pair], reader: Reader, skipped: Mapping[str, str] | None = None
+    pairing: Pairing, progress: Progress = lambda _: None, plotted: bool = True
 ) -> Comparison:
+    """Samples take some memory for each leaf, and are kept only if the report may be `plotted`."""
+    pairs, skipped, unjudged = pairing
     if not pairs:
         reasons = listed(f"{name} ({why})" for name, why in skipped.items()) if skipped else ""
         cause = f"Skipped {reasons}" if reasons else "Neither side holds an array"
         raise ValueError(f"compare: nothing was compared. {cause}.")
-    # Every rule comes first, so that a standard refuses a dtype now, not an hour in.
-    jobs = [
-        _Job(name, pair, pair.criteria.rule(native(pair.golden.dtype), native(pair.actual.dtype)))
-        for name, pair in zip(pairs, _with_logits(pairs), strict=True)
-        if pair.is_measurable
-    ]
-    results: dict[str, tuple[Leaf, Sample]] = {}
-    for name, leaf, sample in _measured(jobs, reader):
-        results[name] = leaf, sample if reader.keeps_samples else Sample([], None)
-    leaves = {}
+    measurable = {name: pair for name, pair in _with_logits(pairs).items() if pair.is_measurable}
+    leaves: dict[str, Leaf] = {}
+    samples: dict[str, Sample] = {}
+    for name, leaf, sample in _measured(measurable, progress):
+        leaves[name] = leaf
+        samples |= {name: sample} if plotted else {}
+    by_cann = {
+        name: Pair(pair.golden, pair.actual, Criteria(standard="cann-mixed"))
+        for name, pair in measurable.items()
+        if pair.by_cann and cann_limits(native(pair.actual.dtype))
+    }
+    for name, leaf, _ in _measured(by_cann, lambda _: None):
+        leaves[name] = replace(leaves[name], cann_mixed=leaf.passed)
     for name, pair in pairs.items():
-        leaf = results[name][0] if name in results else unpaired(pair.golden, pair.actual)
-        leaf = dataclasses.replace(leaf, reason=pair.fault) if pair.fault else leaf
-        renamed = pair.actual_name not in (None, name)
-        leaves[name] = dataclasses.replace(leaf, actual_name=pair.actual_name) if renamed else leaf
-    samples = {name: results[name][1] for name in pairs if name in results}
-    return Comparison(leaves, samples if reader.keeps_samples else {}, dict(skipped or {}))
+        if name not in leaves:
+            leaves[name] = unpaired(pair.golden, pair.actual, pair.fault)
+        if pair.actual_name not in (None, name):
+            leaves[name] = replace(leaves[name], actual_name=pair.actual_name)
+    return Comparison(
+        {name: leaves[name] for name in pairs},
+        {name: samples[name] for name in pairs if name in samples},
+        dict(skipped),
+        tuple(unjudged),
+    )
 
 
-class _Job(NamedTuple):
-    name: str
-    pair: Pair
-    rule: Rule
-
-
-def _measured(jobs: list[_Job], reader: Reader) -> Iterator[tuple[str, Leaf, Sample]]:
+def _measured(pairs: Mapping[str, Pair], progress: Progress) -> Iterator[tuple[str, Leaf, Sample]]:
     """In any order. Tiny pairs are stacked, if there are enough of a kind."""
+    # Opening an archive reads its whole directory, so the current one of each side stays open.
+    archives = functools.lru_cache(maxsize=2)(zipfile.ZipFile)
 
-    def finished(job: _Job, arrays: Sequence[Any], total: Tally) -> tuple[str, Leaf, Sample]:
-        return job.name, *measured(
-            arrays[0],
-            arrays[1],
-            job.rule,
-            total,
-            inputs=map(reader.values, job.pair.inputs),
-            logits=job.pair.criteria.logits,
-            progress=functools.partial(reader.advance, arrays),
-        )
+    def values(x: Any) -> Any:
+        if isinstance(x, Blocked):
+            return x.layout.unpack(np.asarray(values(x.stored)), x.shape)
+        return x.mapped(archives) if isinstance(x, Tensor) else x
 
-    def together(stack: list[_Job]) -> list[tuple[str, Leaf, Sample]]:
+    def advance(arrays: Sequence[Any], count: int) -> None:
+        progress(count)
+        for x in arrays:
+            release(x)
+
+    def finished(name: str, g: Any, a: Any, rule: Rule, total: Tally) -> tuple[str, Leaf, Sample]:
+        inputs, logits = map(values, pairs[name].inputs), pairs[name].criteria.logits
+        read = functools.partial(advance, (g, a))
+        return name, *measured(g, a, rule, total, inputs=inputs, logits=logits, progress=read)
+
+    def together(names: list[str]) -> list[tuple[str, Leaf, Sample]]:
         # Copies, so that no file stays open.
-        arrays = [
-            (np.array(reader.values(pair.golden)), np.array(reader.values(pair.actual)))
-            for _, pair, _ in stack
-        ]
-        reader.advance((), sum(golden.size for golden, _ in arrays))
-        return list(map(finished, stack, arrays, stacked(arrays, stack[0].rule)))
+        gs = [np.array(values(pairs[name].golden)) for name in names]
+        as_ = [np.array(values(pairs[name].actual)) for name in names]
+        rules = [pairs[name].rule(g, progress) for name, g in zip(names, gs, strict=True)]
+        progress(sum(g.size for g in gs))
+        return list(map(finished, names, gs, as_, rules, stacked(gs, as_, rules)))
 
-    kinds: dict[Any, list[_Job]] = {}
-    for job in jobs:
-        g, a = job.pair.golden, job.pair.actual
-        tiny = 0 < job.pair.size <= TINY and not (spans_processes(g) or spans_processes(a))
-        kinds.setdefault((g.dtype, a.dtype, job.rule) if tiny else None, []).append(job)
-    for kind, alike in kinds.items():
-        if kind and len(alike) >= STACK:
-            for start in range(0, len(alike), STACK):
-                yield from next(in_workers(together, [alike[start : start + STACK]]))
+    # Every rule comes first, so that a standard refuses a dtype now, not an hour in.
+    kinds: dict[Any, list[str]] = {}
+    for name, pair in pairs.items():
+        g, a = pair.golden, pair.actual
+        kind = g.dtype, a.dtype, pair.criteria.rule(native(g.dtype), native(a.dtype))
+        tiny = 0 < pair.size <= TINY and not (spans_processes(g) or spans_processes(a))
+        kinds.setdefault(kind if tiny else None, []).append(name)
+    for shared, names in kinds.items():
+        if shared and len(names) >= STACK:
+            for start in range(0, len(names), STACK):
+                yield from next(in_workers(together, [names[start : start + STACK]]))
             continue
-        for job in alike:
-            arrays = reader.values(job.pair.golden), reader.values(job.pair.actual)
-            progress = functools.partial(reader.advance, arrays)
-            yield finished(job, arrays, tally(*arrays, job.rule, progress))
+        for name in names:
+            g, a = values(pairs[name].golden), values(pairs[name].actual)
+            read = functools.partial(advance, (g, a))
+            rule = pairs[name].rule(g, read)
+            yield finished(name, g, a, rule, tally(g, a, rule, read))
 
 
-def _with_logits(pairs: Mapping[str, Pair]) -> list[Pair]:
+def _with_logits(pairs: Mapping[str, Pair]) -> dict[str, Pair]:
     """If some leaves are named as logits, the others are not taken for them."""
     named = {name for name in pairs if "logits" in name.lower()} or pairs
-    return [
-        dataclasses.replace(pair, criteria=dataclasses.replace(pair.criteria, logits=False))
+    return {
+        name: replace(pair, criteria=replace(pair.criteria, logits=False))
         if pair.criteria.logits and name not in named
         else pair
         for name, pair in pairs.items()
-    ]
+    }

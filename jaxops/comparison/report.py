@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from jaxops.comparison.leaves import Leaf, Sample
-from jaxops.comparison.summary import largest, layout
+from jaxops.comparison.summary import largest, summary
 from jaxops.reports.display import Report, Reported, Shown
 from jaxops.reports.stored import Document, Stored
 
@@ -22,6 +22,7 @@ _OVERALL = ("passed", "mismatches", "max_abs_error", "max_rel_error", "max_ulp")
 class _Saved:
     leaves: dict[str, Leaf]
     skipped: dict[str, str] = field(default_factory=dict)
+    unjudged: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +35,8 @@ class Comparison(Stored):
         leaves: The figures of each leaf, by its path as `jax.tree_util.keystr` spells it. A lone
             array has the path "".
         skipped: The files that were not compared, each with the reason.
-        passed: Whether there are leaves, and every one passed.
+        unjudged: Those of them that could hide a difference.
+        passed: Whether there are leaves, every one passed, and nothing is unjudged.
         mismatches: The number of elements that miss, in all leaves.
         max_abs_error: The largest absolute error.
         max_rel_error: The largest error relative to the golden value.
@@ -54,10 +56,11 @@ class Comparison(Stored):
     leaves: Mapping[str, Leaf]
     _samples: Mapping[str, Sample] = field(default_factory=dict)
     skipped: Mapping[str, str] = field(default_factory=dict)
+    unjudged: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return bool(self.leaves) and all(leaf.passed for leaf in self.leaves.values())
+        return bool(self.leaves) and all(self.leaves.values()) and not self.unjudged
 
     @property
     def mismatches(self) -> int:
@@ -109,17 +112,18 @@ class Comparison(Stored):
     def _document(self) -> Document:
         leaves = {path: asdict(leaf) for path, leaf in self.leaves.items()}
         overall = {name: getattr(self, name) for name in _OVERALL}
-        return {**overall, "skipped": dict(self.skipped), "leaves": leaves}
+        left_out = {"skipped": dict(self.skipped), "unjudged": self.unjudged}
+        return {**overall, **left_out, "leaves": leaves}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` or `jaxops compare --json` wrote."""
         saved = cls._read(_Saved, path)
-        return cls(saved.leaves, skipped=saved.skipped)
+        return cls(saved.leaves, skipped=saved.skipped, unjudged=saved.unjudged)
 
     def table(self) -> Reported:
         """The report with every leaf, where the printed one has the first misses and a count."""
         return Shown(self._report(every=True))
 
     def _report(self, every: bool = False) -> Report:
-        return layout(self.leaves, self.skipped, every)
+        return summary(self.leaves, self.skipped, self.unjudged, every)

@@ -1,7 +1,7 @@
 """How a comparison prints: the verdict, the first misses, and the passes as a count."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,7 +16,9 @@ _ROWS = 20
 _FEW = 3  # passes that still get a row each
 
 
-def layout(leaves: Mapping[str, Leaf], skipped: Mapping[str, str], every: bool) -> Report:
+def summary(
+    leaves: Mapping[str, Leaf], skipped: Mapping[str, str], unjudged: Sequence[str], every: bool
+) -> Report:
     failed = [path for path, leaf in leaves.items() if not leaf.passed]
     passed = [path for path, leaf in leaves.items() if leaf.passed]
     scored = [path for path, leaf in leaves.items() if leaf.top1_agreement is not None]
@@ -33,15 +35,21 @@ def layout(leaves: Mapping[str, Leaf], skipped: Mapping[str, str], every: bool) 
     if list(leaves) == [""]:  # a lone array needs no name
         header, rows = header[2:], [row[2:] for row in rows]
     findings = [_finding(path, leaves[path]) for path in failed[: None if every else _FINDINGS]]
-    notes = list(_skips(skipped, every))
+    notes = [*_by_cann(leaves), *_skips(skipped, every)]
+    if unjudged:
+        notes.append("If such a file holds no results, name it with --ignore (ignore= in Python).")
     if len(findings) < len(failed):
         notes.append(
             f"{counted(len(failed) - len(findings), 'more leaf misses', 'more leaves miss')}. "
             "`table()` or --all gives each."
         )
-    verdict = _verdict(leaves, failed)
-    caveats = list(_caveats(leaves, skipped))
-    tone = Tone.BAD if failed else Tone.UNSURE if caveats or not leaves else Tone.GOOD
+    verdict, caveats = _verdict(leaves, failed, unjudged), list(_caveats(leaves))
+    tone = Tone.BAD if failed or unjudged else Tone.UNSURE if caveats or not leaves else Tone.GOOD
+    if unjudged:
+        caveats.append(f"could not judge {listed(unjudged)}")
+    blocking = set(unjudged)
+    if harmless := [name for name in skipped if name not in blocking]:
+        caveats.append(f"skipped {listed(harmless)}")
     return Report("; ".join([verdict, *caveats]) + ".", tone, findings, header, rows, notes)
 
 
@@ -52,23 +60,40 @@ def largest(leaves: Iterable[Leaf], name: str) -> float:
     return float(np.max(kept)) if kept else math.nan
 
 
-def _verdict(leaves: Mapping[str, Leaf], failed: list[str]) -> str:
+def _verdict(leaves: Mapping[str, Leaf], failed: list[str], unjudged: Sequence[str]) -> str:
     if not leaves:
         return "Nothing was compared"
+    if not failed and unjudged:
+        return f"INCOMPLETE: {counted(len(leaves), 'leaf', 'leaves')} passed"
     if not failed:
-        return "passed: " + "; ".join(map(str, dict.fromkeys(x.rule for x in leaves.values())))
+        rules = list(dict.fromkeys(str(leaf.rule) for leaf in leaves.values()))
+        more = [counted(len(rules) - _FEW, "more rule")] * (len(rules) > _FEW)
+        return "passed: " + "; ".join(rules[:_FEW] + more)
     if len(leaves) == 1:
         return "FAILED: actual misses golden"
     verb = "miss" if len(failed) > 1 else "misses"
     return f"FAILED: {len(failed):,} of {len(leaves):,} leaves {verb}"
 
 
-def _caveats(leaves: Mapping[str, Leaf], skipped: Mapping[str, str]) -> Iterator[str]:
-    blank = [p for p, x in leaves.items() if x.passed and 0 < x.size == x.actual_nans]
-    if blank:
-        yield "both sides are all NaN" + f" in {listed(blank)}" * (blank != [""])
-    if skipped:
-        yield f"skipped {listed(skipped)}"
+def _caveats(leaves: Mapping[str, Leaf]) -> Iterator[str]:
+    """Passes that say little."""
+    weak = {
+        "both sides are all NaN": lambda x: 0 < x.size == x.actual_nans == x.golden_nans,
+        "the golden overflows the actual's dtype": lambda x: (
+            x.actual_nans + x.actual_infs > x.golden_nans + x.golden_infs
+        ),
+        "one side is all zero": lambda x: math.isnan(x.cosine) and x.max_abs_error > 0,
+    }
+    for text, holds in weak.items():
+        if paths := [path for path, leaf in leaves.items() if leaf.passed and holds(leaf)]:
+            yield text + f" in {listed(paths)}" * (paths != [""])
+
+
+def _by_cann(leaves: Mapping[str, Leaf]) -> Iterator[str]:
+    if judged := [path for path, leaf in leaves.items() if leaf.cann_mixed is not None]:
+        failed = [path for path in judged if not leaves[path].cann_mixed]
+        verdict = f"fails {listed(failed)}" if failed else f"passes {listed(judged)}"
+        yield f"CANN's own standard, cann-mixed, {verdict}."
 
 
 def _skips(skipped: Mapping[str, str], every: bool) -> Iterator[str]:

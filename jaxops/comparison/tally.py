@@ -90,20 +90,27 @@ def tally(golden: Any, actual: Any, rule: Rule, progress: Progress) -> Tally:
     )
 
 
-def stacked(pairs: Sequence[tuple[np.ndarray, np.ndarray]], rule: Rule) -> Iterator[Tally]:
-    """The tally of each of up to `STACK` tiny pairs that have the same dtypes. Call in a worker."""
-    longest = max(golden.size for golden, _ in pairs)
+def stacked(
+    goldens: Sequence[np.ndarray], actuals: Sequence[np.ndarray], rules: Sequence[Rule]
+) -> Iterator[Tally]:
+    """The tally of each of up to `STACK` tiny pairs. Call in a worker.
+
+    They have the same dtypes, and rules that differ only in their limits.
+    """
+    longest = max(golden.size for golden in goldens)
     shape = STACK, next(length for length in _ROWS if longest <= length)
-    sizes = np.array([golden.size for golden, _ in pairs] + [0] * (STACK - len(pairs)))
+    sizes = np.array([golden.size for golden in goldens] + [0] * (STACK - len(goldens)))
     held = np.arange(shape[1]) < sizes[:, None]
-    gs, as_ = (_usable(np.concatenate(side, axis=None)) for side in zip(*pairs, strict=True))
+    gs, as_ = (_usable(np.concatenate(side, axis=None)) for side in (goldens, actuals))
     arguments = []
     for x in map(_coded, (gs, as_)):
         arguments.append(np.zeros(shape, x.dtype))
         arguments[-1][held] = x
-    program = metrics.program(gs.dtype, as_.dtype, rule.unit(as_.dtype), rule.kind, "plain")
+    limits = np.resize([rule.limits for rule in rules], (STACK, 3))
+    program = metrics.program(gs.dtype, as_.dtype, rules[0].unit(as_.dtype), rules[0].kind, "plain")
+    rows = program(*arguments, jax.device_put(limits, jax.local_devices(backend="cpu")[0]))
     errors, start = errors_of(gs, as_), 0
-    for (g, a), totals in zip(pairs, program(*arguments, _limits(rule, None)), strict=False):
+    for g, a, rule, totals in zip(goldens, actuals, rules, rows, strict=False):
         if totals.counts["careful"] or totals.counts.get("extreme"):
             yield tally(g, a, rule, lambda _: None)
         else:
@@ -196,7 +203,7 @@ def _limits(rule: Rule, device: Any) -> jax.Array:
 @functools.lru_cache(maxsize=64)
 def _placed_limits(rule: Rule, device: Any) -> jax.Array:
     device = device or jax.local_devices(backend="cpu")[0]
-    return jax.device_put(np.array([rule.rtol, rule.atol, rule.bound], np.float64), device)
+    return jax.device_put(rule.limits, device)
 
 
 def _plain(x: Any) -> Any:

@@ -17,13 +17,20 @@ import numpy as np
 from jax.tree_util import keystr
 from numpy.lib import format as npy
 
-from jaxops.tensorfiles import pytorch, safetensors
+from jaxops.tensorfiles import ascend, onnx, pytorch, safetensors
 from jaxops.tensorfiles.arrays import as_array, leaves_in_order
 from jaxops.tensorfiles.dtypes import is_comparable
-from jaxops.tensorfiles.tensor import Tensor, Unreadable, blamed_on, check_room
+from jaxops.tensorfiles.tensor import (
+    NoTensors,
+    Tensor,
+    Unreadable,
+    blamed_on,
+    check_room,
+    check_size,
+)
 
 _PYTORCH = (".pt", ".pth")
-SUFFIXES = (".npy", ".npz", ".safetensors", *_PYTORCH, ".bin")
+SUFFIXES = (".npy", ".npz", ".safetensors", *_PYTORCH, ".pb", ".bin")
 _MAX_NPY_HEADER = 10_000  # NumPy's own limit
 _MAX_DEFLATION = 1032  # the most that zlib can shrink anything
 
@@ -55,19 +62,29 @@ def tensors(path: Path, hints: Hints) -> dict[str, Tensor]:
     """By name. The tensor of a file that holds just one has the name ""."""
     with blamed_on(path):
         if not path.is_file():
-            raise ValueError("not a regular file" if path.exists() else "no such file or folder")
-        size = path.stat().st_size
+            raise (
+                Unreadable("not a regular file")
+                if path.exists()
+                else ValueError("no such file or folder")
+            )
+        size, suffix = path.stat().st_size, path.suffix.lower()
         with path.open("rb") as file:
-            match path.suffix.lower():
+            match suffix:
                 case ".npy":
                     return {"": _npy(path, file, size, hints)}
                 case ".npz":
                     return _npz(path, file, size, hints)
                 case ".safetensors":
                     return safetensors.read(path)[0]
-                case ".bin":
+                case ".bin" if ascend.is_atb(file.peek()):
+                    return {"": ascend.atb_tensor(path, file, size)}
+                case _ if suffix == ".bin" or ascend.dtype_named_by(path) is not None:
                     return {"": Tensor(path, np.dtype(np.uint8), (size,), 0, is_bare=True)}
-        raise ValueError(f"unknown file type. The types are {', '.join(SUFFIXES)}")
+                case _ if ascend.is_operator_dump(path):
+                    return ascend.operator_tensors(path, file, size)
+                case ".pb":
+                    return {"": onnx.read(path)}
+        raise NoTensors("unknown file type")
 
 
 def is_pytorchs(path: Path) -> bool:
@@ -92,21 +109,21 @@ def saved_by_pytorch(path: Path) -> dict[str, Any]:
 
 def pytorch_tensors(
     path: Path, load: Callable[[Path], dict[str, Any]]
-) -> tuple[dict[str, Tensor], list[str]]:
-    """By name, and the names of the other leaves. No file stays open: `load` is called again."""
+) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """By name, and the other leaves as text. No file stays open: `load` is called again."""
 
     def read(name: str) -> np.ndarray:
         return as_array(name, load(path)[name])
 
-    found, others = {}, []
+    found, others = {}, {}
     for name in load(path):
         try:
             x = read(name)
             found[name] = Tensor(path, x.dtype, x.shape, 0, load=functools.partial(read, name))
         except TypeError:
-            others.append(name)
+            others[name] = repr(load(path)[name])
     if not found:
-        raise Unreadable(f"{path}: holds no tensors")
+        raise NoTensors(f"{path}: holds no tensors")
     return found, others
 
 
@@ -186,13 +203,10 @@ def _npz(path: Path, file: IO[bytes], size: int, hints: Hints) -> dict[str, Tens
 def raw(path: Path, size: int, hints: Hints) -> Tensor:
     """A file of `size` bytes without a header."""
     if hints.dtype is None:
-        raise ValueError("a .bin file has no header. Give --dtype")
+        raise ValueError("a .bin file has no header. Give --dtype (dtype= in Python)")
     shape = (size // hints.dtype.itemsize,) if hints.shape is None else hints.shape
     tensor = Tensor(path, hints.dtype, shape, 0)
     if tensor.nbytes != size:
         hints.refuse_c_reading(size, size // 4 if hints.shape is None else math.prod(shape))
-        raise ValueError(
-            f"holds {size:,} bytes, and {hints.dtype} of shape {shape} takes {tensor.nbytes:,}. "
-            "Check --dtype and --shape"
-        )
+    check_size(tensor, size, ". Check --dtype and --shape")
     return tensor

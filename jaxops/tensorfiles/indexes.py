@@ -1,5 +1,7 @@
-"""Reads the JSON files that list other files: a checkpoint's index, and msprobe's `dump.json`."""
+"""Reads the files that list other files: a checkpoint's index, and those of Ascend's dumps."""
 
+import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -36,6 +38,17 @@ def dumped_files(text: bytes) -> list[str]:
     if not names:
         raise ValueError(f"its task is {dump.task}, and msprobe saves tensors in the task tensor")
     return names
+
+
+def long_names(table: bytes) -> dict[str, str]:
+    """A dump's `mapping.csv`: the name that each file would have had, by the digits that it got."""
+    try:
+        rows = [row for row in csv.reader(table.decode("utf-8-sig").splitlines()) if any(row)]
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+    if not all(len(row) == 2 and re.fullmatch(r"\d{16,}(\.\w+)?", row[0]) for row in rows):
+        raise ValueError("not a mapping of file names")
+    return {row[0]: row[1] for row in rows}
 
 
 def _data_names(node: Any) -> Iterator[str]:

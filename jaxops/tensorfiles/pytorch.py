@@ -29,7 +29,7 @@ def to_numpy(x: Any) -> np.ndarray:
     if name.startswith(("bfloat", "float8")):  # which NumPy alone lacks
         bits = torch.uint8 if x.element_size() == 1 else torch.int16
         return x.view(bits).numpy().view(jnp.dtype(name))
-    return x.numpy()
+    return (x.to(torch.complex64) if name == "complex32" else x).numpy()
 
 
 def is_archive(path: Path) -> bool:

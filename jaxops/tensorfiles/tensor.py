@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from jaxops.core.blocked_formats import Layout
 from jaxops.tensorfiles.dtypes import unpacked_float4
 
 Archives = Callable[[Path], zipfile.ZipFile]
@@ -27,6 +28,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, struct.error, tokenize.Toke
 
 class Unreadable(ValueError):
     """A file that may be sound, but that cannot be read here. A folder skips it."""
+
+
+class NoTensors(Unreadable):
+    """A sound file of something else."""
+
+
+class _Pages(mmap.mmap):
+    """A mapping of ours, whose pages can be dropped without loss."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,12 @@ class Tensor:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize // (2 if self.is_packed else 1)
 
+    def unblocked(self, layout: Layout, shape: tuple[int, ...]) -> "Tensor":
+        """The plain tensor of that shape, which this one holds in a blocked format."""
+        return Tensor(
+            self.path, self.dtype, shape, 0, load=lambda: layout.unpack(self.mapped(), shape)
+        )
+
     def mapped(self, archives: Archives = zipfile.ZipFile) -> np.ndarray:
         """The array, which holds its file open for as long as it lives."""
         with blamed_on(self.path):
@@ -58,7 +73,7 @@ class Tensor:
             if self.load:
                 return self.load()
             with self._opened(archives) as file:
-                pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                pages = _Pages(file.fileno(), 0, access=mmap.ACCESS_READ)
             order: Any = "F" if self.fortran else "C"
             offset = 0 if self.is_packed else self.offset
             return np.ndarray(self.shape, self.dtype, pages, offset, order=order)
@@ -86,6 +101,16 @@ class Tensor:
             yield file
 
 
+def is_bare(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.is_bare
+
+
+def release(x: Any) -> None:
+    """Drops the pages of a mapped tensor that were read, which would stay resident."""
+    if isinstance(pages := getattr(x, "base", None), _Pages) and hasattr(mmap, "MADV_DONTNEED"):
+        pages.madvise(mmap.MADV_DONTNEED)
+
+
 @contextmanager
 def blamed_on(name: object) -> Iterator[None]:
     """Whatever goes wrong with a file is bad input, and names the file."""
@@ -96,7 +121,7 @@ def blamed_on(name: object) -> Iterator[None]:
     except _DAMAGE as error:
         raise ValueError(f"{name}: damaged or truncated ({error}). Write it again") from None
     except (ValueError, RuntimeError) as error:  # the second: encryption, or an unknown compression
-        kind = Unreadable if isinstance(error, Unreadable) else ValueError
+        kind = type(error) if isinstance(error, Unreadable) else ValueError
         raise kind(f"{name}: {error}") from None
 
 
@@ -107,6 +132,15 @@ def check_room(tensor: Tensor, size: int) -> None:
         raise ValueError(
             f"truncated: its header claims {tensor.nbytes:,} bytes of data, and it holds at most "
             f"{max(size - tensor.offset, 0):,}. Write or copy it again"
+        )
+
+
+def check_size(tensor: Tensor, size: int, remedy: str = "") -> None:
+    """Of a file without a header."""
+    if tensor.nbytes != size:
+        raise ValueError(
+            f"holds {size:,} bytes, and {tensor.dtype} of shape {tensor.shape} "
+            f"takes {tensor.nbytes:,}{remedy}"
         )
 
 

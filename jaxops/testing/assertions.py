@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jaxops.comparison.criteria import Standard
-from jaxops.comparison.names import Rename
 from jaxops.tools.compare.api import compare
+from jaxops.tools.compare.names import Rename
 
 
 def assert_close(
@@ -22,6 +23,7 @@ def assert_close(
     logits: bool = False,
     rename: Rename | None = None,
     inputs: Any = None,
+    ignore: str | Sequence[str] = (),
 ) -> None:
     """Raise an `AssertionError` unless `jaxops.compare` passes.
 
@@ -32,7 +34,8 @@ def assert_close(
         golden: The trusted result: a JAX, NumPy or PyTorch array or a tree of them, in any dtype.
         actual: The result to judge. Its dtype may be narrower.
         rtol: An element misses if `abs(actual - golden) > atol + rtol * abs(golden)`.
-        atol: The absolute tolerance. Either one, if left out, suits each leaf's dtypes.
+        atol: The absolute tolerance. Either one, if left out, suits each leaf's dtypes, and this
+            one follows the golden's typical magnitude.
         max_ulp: Instead, the largest error in ULPs of `actual`'s dtype.
         standard: Instead, "bitwise", or CANN's "cann-relative" or "cann-mixed".
         allow: The fraction of each leaf's elements that may miss: 0, or 0.01 for "cann-mixed".
@@ -42,6 +45,7 @@ def assert_close(
         rename: For paths that differ: regular expressions with their replacements, or a function.
         inputs: The operands of an elementwise op, so that a report can say that only subnormal or
             non-finite inputs miss.
+        ignore: For two folders, shell patterns of files to leave out.
 
     >>> assert_close(golden=np.tan(1.0), actual=jaxops.tan(1.0), max_ulp=0.5)
     """
@@ -58,6 +62,7 @@ def assert_close(
         logits=logits,
         rename=rename,
         inputs=inputs,
+        ignore=ignore,
     )
     if not report.passed:
         error = AssertionError(f"actual is not close to golden\n\n{report}")

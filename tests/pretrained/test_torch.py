@@ -115,9 +115,20 @@ def test_folders_of_pt_files(tmp_path, monkeypatch):
     report = compared("g", "a")
     verdicts = [(name, leaf["passed"]) for name, leaf in report["leaves"].items()]
     assert verdicts == [("out/z", True), ("out/opt/0", False), ("pytorch_model/w", True)]
-    assert sorted(report["skipped"]) == ["args.bin", "out.pt/note"]
+    assert (sorted(report["skipped"]), report["unjudged"]) == (
+        ["args.bin", "out.pt/note"],
+        ["args.bin"],
+    )
     assert "never unpickled" in compared("g/args.bin", "a/args.bin")
     assert not os.path.exists("unpickled")
+
+
+def test_text_that_differs_and_a_truncated_file_are_no_pass(tmp_path):
+    for side in "ga":
+        (tmp_path / side).mkdir()
+        torch.save({"w": VALUES, "text": side}, tmp_path / side / "out.pt")
+        (tmp_path / side / "cut.pt").write_bytes((tmp_path / "g/out.pt").read_bytes()[:200])
+    assert jaxops.compare(tmp_path / "g", tmp_path / "a").unjudged == ("out.pt/text", "cut.pt")
 
 
 def test_a_hugging_face_model(tmp_path):

@@ -1,4 +1,4 @@
-"""`compare`: pairs the leaves of two pytrees."""
+"""`compare`: judges two pytrees, files or folders."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ import numbers
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeGuard
 
 import jax
 import numpy as np
 
 from jaxops.comparison.blocked import Layouts
 from jaxops.comparison.criteria import Criteria, Standard
-from jaxops.comparison.names import Rename
-from jaxops.comparison.pairs import Reader, by_name, judge, storages
+from jaxops.comparison.pairs import Pairing, judge
 from jaxops.comparison.report import Comparison
 from jaxops.tensorfiles import pytorch
 from jaxops.tensorfiles.arrays import as_array, leaves_in_order
+from jaxops.tools.compare import files
+from jaxops.tools.compare.names import Rename
+from jaxops.tools.compare.pairing import Options, by_name, storages
 
 
 def compare(
@@ -36,6 +39,9 @@ def compare(
     layout: Layouts | None = None,
     golden_layout: Layouts | None = None,
     shape: Sequence[int] | None = None,
+    dtype: Any = None,
+    golden_dtype: Any = None,
+    ignore: str | Sequence[str] = (),
 ) -> Comparison:
     """How far `actual` is from `golden`, leaf by leaf, and whether that is acceptable.
 
@@ -43,10 +49,11 @@ def compare(
 
     Args:
         golden: The trusted result: a JAX, NumPy or PyTorch array or a tree of them, in any dtype.
-            Or a folder that `golden` wrote, with the folder of the outputs as `actual`.
-        actual: The result to judge. Its dtype may be narrower.
+            Or the path of a tensor file, of a folder of them, or of one that `golden` wrote.
+        actual: The result to judge, or its path. Its dtype may be narrower.
         rtol: An element misses if `abs(actual - golden) > atol + rtol * abs(golden)`.
-        atol: The absolute tolerance. Either one, if left out, suits each leaf's dtypes.
+        atol: The absolute tolerance. Either one, if left out, suits each leaf's dtypes, and this
+            one follows the golden's typical magnitude.
         max_ulp: Instead, the largest error in ULPs of `actual`'s dtype.
         standard: Instead, "bitwise", or CANN's "cann-relative" or "cann-mixed".
         allow: The fraction of each leaf's elements that may miss: 0, or 0.01 for "cann-mixed".
@@ -60,13 +67,17 @@ def compare(
             regular expression on the paths. Misses are located in the plain tensor, and the
             padding is left out.
         golden_layout: The same for `golden`.
-        shape: That of the plain tensor, if both sides are blocked.
+        shape: That of the plain tensor, if both sides are blocked. Or that of raw files.
+        dtype: That of raw `.bin` files, and of bfloat16 or float8 that NumPy saved.
+        golden_dtype: The same for `golden` alone.
+        ignore: Shell patterns of files to leave out, such as "*.log". Any other file that is
+            skipped and could hide a difference prevents a pass.
 
     Returns:
         A `Comparison`, which is true if every leaf passed and prints as a table.
 
     Raises:
-        ValueError: Neither side holds an array, or one has values masked out.
+        ValueError: Neither side holds an array, one has values masked out, or a file is damaged.
 
     >>> report = jaxops.compare(np.array([1.0, 2.0]), jnp.bfloat16([1.0, 2.125]))
     >>> report.passed, report.mismatches, report.max_ulp, report.leaves[""].worst_index
@@ -81,21 +92,51 @@ def compare(
         computed_in=computed_in,
         logits=logits,
     )
-    if isinstance(golden, str | os.PathLike):
-        from jaxops.tools.compare.manifest_files import compare_outputs  # it loads Pydantic
+    options = Options(
+        criteria=criteria,
+        rename=rename,
+        layout=layout,
+        golden_layout=golden_layout,
+        shape=None if shape is None else tuple(map(operator.index, shape)),
+        dtype=dtype,
+        golden_dtype=golden_dtype,
+        ignore=[ignore] if isinstance(ignore, str) else list(map(os.fspath, ignore)),
+        inputs=tuple(_arrays("inputs", inputs).values()) or None,
+    )
+    return judge(paired(golden, actual, options))
 
-        stated = {"layout": layout, "golden_layout": golden_layout, "shape": shape}
-        return compare_outputs(golden, actual, criteria, rename=rename, inputs=inputs, **stated)
-    if shape is not None and None in (layout, golden_layout):
+
+def paired(golden: Any, actual: Any, options: Options) -> Pairing:
+    if _is_path(golden):
+        from jaxops.tensorfiles.manifest import golden_folder  # it loads Pydantic
+        from jaxops.tools.compare import manifest_files
+
+        if folder := golden_folder(Path(golden)):
+            return manifest_files.paired(folder, actual, options)
+    if _is_path(golden) or _is_path(actual):
+        return files.paired(
+            _beside_a_file("golden", golden), _beside_a_file("actual", actual), options
+        )
+    if options.shape is not None and None in (options.layout, options.golden_layout):
         raise ValueError("compare: `shape` is for two blocked sides. Leave it out, or give both.")
+    if options.dtype is not None or options.golden_dtype is not None or options.ignore:
+        raise ValueError("compare: `dtype`, `golden_dtype` and `ignore` are for files.")
     goldens = _arrays("golden", _like(actual, golden))
-    actuals = _arrays("actual", _like(golden, actual))
-    operands = list(_arrays("inputs", inputs).values())
-    pairs = by_name(goldens, actuals, criteria, rename, operands)
-    sides = None if shape is None else tuple(map(operator.index, shape))
-    for name, storage in storages(pairs, (golden_layout, layout), sides).items():
+    pairs = by_name(goldens, _arrays("actual", _like(golden, actual)), options)
+    for name, storage in storages(pairs, options).items():
         pairs[name] = storage.applied(pairs[name])
-    return judge(pairs, Reader())
+    return Pairing(pairs)
+
+
+def _is_path(x: Any) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(x, str | os.PathLike)
+
+
+def _beside_a_file(side: str, x: Any) -> Path | dict[str, Any]:
+    """Leaves are named as in a file: `a/b` for `['a']['b']`."""
+    if _is_path(x):
+        return Path(x)
+    return _arrays(side, _like(np.empty(0), x), simple=True, separator="/")
 
 
 def _like(other: Any, tree: Any) -> Any:
@@ -107,10 +148,10 @@ def _like(other: Any, tree: Any) -> Any:
     return tree
 
 
-def _arrays(side: str, tree: Any) -> dict[str, Any]:
+def _arrays(side: str, tree: Any, **spelling: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for keys, leaf in leaves_in_order(tree):
-        path = jax.tree_util.keystr(keys)
+        path = jax.tree_util.keystr(keys, **spelling)
         if path in found:
             raise ValueError(f"compare: two leaves of {side} have the path {path}. Rename a key.")
         found[path] = as_array(side + path, leaf)

@@ -1,66 +1,47 @@
-"""Compares two files or folders of tensors, in memory that does not grow with them."""
+"""Pairs the tensors of files and folders. Every header is checked before any data is read."""
 
 import dataclasses
-import functools
 import math
-import mmap
-import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from jaxops.comparison.blocked import Layouts
-from jaxops.comparison.criteria import Criteria
-from jaxops.comparison.pairs import Pair, Reader, by_name, judge, storages
-from jaxops.comparison.report import Comparison
-from jaxops.comparison.tally import Progress
-from jaxops.tensorfiles import formats
-from jaxops.tensorfiles.folders import Listing
+from jaxops.comparison.pairs import Pairing
+from jaxops.tensorfiles import ascend, formats
+from jaxops.tensorfiles.folders import Listing, Skip, matches
 from jaxops.tensorfiles.formats import SUFFIXES, Hints
-from jaxops.tensorfiles.tensor import Tensor, blamed_on
-
-# Outside a distributed job, msprobe names a dump's folder for the process's id.
-_PROCESS_ID = {r"(^|/)proc\d+(?=/dump_tensor_data/)": r"\1proc"}
+from jaxops.tensorfiles.tensor import blamed_on, is_bare
+from jaxops.tools.compare.names import partners
+from jaxops.tools.compare.pairing import Options, by_name, storages
 
 
 def paired(
-    golden_root: Path,
-    actual_root: Path,
-    *hints: Hints,
-    criteria: Criteria,
-    rename: Mapping[str, str],
-    layouts: Sequence[Layouts | None] = (None, None),
-) -> tuple[dict[str, Pair], dict[str, str]]:
-    """The tensors of both sides by name, and why each other file was skipped.
-
-    Every header is checked before any data is read.
-    """
-    golden, actual = map(Listing, (golden_root, actual_root), hints)
-    goldens, actuals = golden.named(not actual.is_folder), actual.named(not golden.is_folder)
-    for side, found in ((golden, goldens), (actual, actuals)):
-        if not found:
-            skipped = "".join(f" Skipped {n}: {why}." for n, why in _telling(side.skipped))
-            raise ValueError(
-                f"{side.root}: holds no tensors, so nothing was compared.{skipped} "
-                f"The file types are {', '.join(SUFFIXES)}"
-            )
+    golden: Path | dict[str, Any], actual: Path | dict[str, Any], options: Options
+) -> Pairing:
+    """A side is a file, a folder, or arrays by the names that a file would give them."""
+    hints, sides = options.hints, (golden, actual)
+    folders = [isinstance(side, Path) and side.is_dir() for side in sides]
+    (goldens, golden_skips), (actuals, actual_skips) = (
+        _listed(side, hint, options, not beside_a_folder) if isinstance(side, Path) else (side, {})
+        for side, hint, beside_a_folder in zip(sides, hints, folders[::-1], strict=True)
+    )
     if ("" in goldens) != ("" in actuals):  # a nameless tensor takes the name of its partner
-        path, named = (actual.root, actuals) if "" in goldens else (golden.root, goldens)
-        if len(named) > 1:
+        side, named = (actual, actuals) if "" in goldens else (golden, goldens)
+        if len(named) != 1:
             raise ValueError(
-                f"{path} holds {len(named)} tensors, and the other side one without a name. "
+                f"{side if isinstance(side, Path) else 'compare: one side'} holds {len(named)} "
+                "tensors, and the other side one without a name. "
                 "Give two folders or archives, or two single tensors"
             )
         goldens, actuals = (dict(zip(named, x.values(), strict=True)) for x in (goldens, actuals))
 
-    pairs, left_out = {}, golden.skipped | actual.skipped
-    named_pairs = by_name(goldens, actuals, criteria, {**rename, **_PROCESS_ID})
-    blocked = storages(named_pairs, layouts, hints[1].shape)
+    pairs, named_pairs = {}, by_name(goldens, actuals, options, ascend.VARYING)
+    blocked = storages(named_pairs, options)
     for name, pair in named_pairs.items():
         g, a = pair.golden, pair.actual
-        if hints[1].shape is None and all(x and x.is_bare and not x.nbytes for x in (g, a)):
-            left_out[name or a.path.name] = "0 bytes on both sides, and no --shape"
+        if options.shape is None and all(is_bare(x) and not x.nbytes for x in (g, a)):
+            file = name + a.path.suffix if name else a.path.name
+            actual_skips[file] = Skip("0 bytes on both sides, and no --shape")
             continue
         storage = blocked.get(name)
         g, a = (
@@ -69,50 +50,55 @@ def paired(
         )
         pair = dataclasses.replace(pair, golden=g, actual=a)
         pairs[name] = storage.applied(pair) if storage else pair
-    return pairs, left_out
+    return Pairing(pairs, *_left_out(golden_skips, actual_skips, options))
 
 
-def _telling(skipped: Mapping[str, str]) -> list[tuple[str, str]]:
-    """One file for each reason."""
-    return [(name, why) for why, name in {w: n for n, w in list(skipped.items())[::-1]}.items()]
+def _listed(
+    root: Path, hints: Hints, options: Options, beside_a_file: bool
+) -> tuple[dict[str, Any], dict[str, Skip]]:
+    listing = Listing(root, hints, options.ignore)
+    if found := listing.named(beside_a_file):
+        return found, listing.skipped
+    one_for_each_reason = {skip.why: name for name, skip in reversed(listing.skipped.items())}
+    skipped = "".join(f" Skipped {name}: {why}." for why, name in one_for_each_reason.items())
+    raise ValueError(
+        f"{root}: holds no tensors, so nothing was compared.{skipped} "
+        f"The file types are {', '.join(SUFFIXES)}, and Ascend's dumps"
+    )
 
 
-def _described(tensor: Tensor | None, hints: Hints, partner: Tensor | None) -> Tensor | None:
+def _left_out(
+    golden: Mapping[str, Skip], actual: Mapping[str, Skip], options: Options
+) -> tuple[dict[str, str], list[str]]:
+    """Why each was skipped, and those that could hide a difference."""
+    partner = partners(golden, actual, options.rename, ascend.VARYING)
+    taken, skipped, unjudged = set(partner.values()), {}, []
+    for name, skip in {**{n: x for n, x in actual.items() if n not in taken}, **golden}.items():
+        if matches(name, options.ignore) or matches(partner.get(name, ""), options.ignore):
+            skipped[name] = "ignored"
+        elif name in partner and skip.equals(actual[partner[name]]):
+            skipped[name] = f"{skip.why}, and the same on both sides"
+        else:
+            detail = "the two sides differ" if name in partner else "only one side has it"
+            skipped[name] = skip.why + f", and {detail}" * (skip.content is not None)
+            unjudged.append(name)
+    return skipped, unjudged
+
+
+def _described(x: Any, hints: Hints, partner: Any) -> Any:
     """A file without a header takes its partner's shape, if it has as many elements."""
-    if not (tensor and tensor.is_bare and partner):  # one that is unpaired stays bytes
-        return tensor
-    with blamed_on(tensor.path):
-        if hints.shape is None and not partner.is_bare:
+    if not is_bare(x) or partner is None:  # one that is unpaired stays bytes
+        return x
+    if (named := ascend.dtype_named_by(x.path)) is not None:
+        hints = Hints(named, hints.shape)
+    with blamed_on(x.path):
+        if hints.shape is None and not is_bare(partner):
             count = math.prod(partner.shape)
-            hints.refuse_c_reading(tensor.nbytes, count)
-            if hints.dtype is not None and count * hints.dtype.itemsize == tensor.nbytes:
+            hints.refuse_c_reading(x.nbytes, count)
+            if hints.dtype is not None and count * hints.dtype.itemsize == x.nbytes:
                 hints = dataclasses.replace(hints, shape=partner.shape)
-        return formats.raw(tensor.path, tensor.nbytes, hints)
+        return formats.raw(x.path, x.nbytes, hints)
 
 
-def _flat(tensor: Tensor, hints: Hints) -> Tensor | None:
-    return _described(tensor, dataclasses.replace(hints, shape=None), tensor)
-
-
-def compare_files(
-    pairs: Mapping[str, Pair], skipped: Mapping[str, str], progress: Progress, plotted: bool = True
-) -> Comparison:
-    """Of pairs of `Tensor`s. Samples take some memory for each, and are kept only if `plotted`."""
-    return judge(pairs, _Files(progress, plotted), skipped)
-
-
-class _Files(Reader):
-    def __init__(self, progress: Progress, keeps_samples: bool) -> None:
-        self.keeps_samples = keeps_samples
-        self._progress = progress
-        # Opening an archive reads its whole directory, so the current one of each side stays open.
-        self._archives = functools.lru_cache(maxsize=2)(zipfile.ZipFile)
-
-    def read(self, x: Tensor) -> np.ndarray:
-        return x.mapped(self._archives)
-
-    def advance(self, arrays: Sequence[np.ndarray], count: int) -> None:
-        self._progress(count)
-        for x in arrays:  # or the pages that were read would stay resident
-            if isinstance(x.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-                x.base.madvise(mmap.MADV_DONTNEED)
+def _flat(x: Any, hints: Hints) -> Any:
+    return _described(x, dataclasses.replace(hints, shape=None), x)

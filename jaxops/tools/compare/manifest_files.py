@@ -1,7 +1,7 @@
-"""Judges a folder of outputs by the manifest of its golden data."""
+"""Pairs a folder of outputs with its golden data, as their manifest describes them."""
 
+import contextlib
 import hashlib
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -9,43 +9,47 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxops.comparison.criteria import Criteria
-from jaxops.comparison.report import Comparison
-from jaxops.tensorfiles.formats import SUFFIXES
-from jaxops.tensorfiles.manifest import Entry, Golden, Manifest, golden_folder, inside, read
-from jaxops.tensorfiles.tensor import blamed_on
-from jaxops.tools.compare.stated import File, FilePair, compare_stated
+from jaxops.comparison.pairs import Pair, Pairing
+from jaxops.tensorfiles import formats
+from jaxops.tensorfiles.folders import is_clutter, matches
+from jaxops.tensorfiles.manifest import MANIFEST, Entry, Golden, Manifest, inside, read
+from jaxops.tensorfiles.tensor import Tensor, blamed_on, check_size
+from jaxops.tools.compare.pairing import Options
 
 
-def compare_outputs(given: Any, actual: Any, asked: Criteria, **stated: Any) -> Comparison:
+def paired(folder: Path, actual: Any, options: Options) -> Pairing:
     """`actual` is the folder of outputs, or the file if there is just one.
 
-    `stated` has the options of `compare` whose place a manifest takes.
+    An output that is absent, damaged or of the wrong size fails only its own leaf.
     """
-    if (folder := golden_folder(Path(given))) is None:
-        raise TypeError(
-            f"compare: golden is {os.fspath(given)!r}, which is not a folder that `golden` wrote. "
-            "Give arrays, or use `jaxops compare` for other files."
-        )
-    if needless := [name for name, value in stated.items() if value is not None]:
-        raise ValueError(f"compare: the manifest describes every file. Leave out {needless[0]}.")
+    for name in ("dtype", "golden_dtype", "shape", "layout", "golden_layout", "rename", "inputs"):
+        if getattr(options, name) is not None:
+            raise ValueError(f"compare: the manifest describes every file. Leave out {name}.")
     if not isinstance(actual, str | os.PathLike):
         raise TypeError(f"compare: {folder} holds golden data. Give the folder of the outputs.")
     manifest, root = read(folder), Path(actual)
     outputs, pairs = _outputs(manifest, root), {}
     for case in manifest.cases:
-        inputs = [_file(inside(folder, entry.file), entry) for entry in case.inputs]
-        usable = case.elementwise and all(map(_is_whole, inputs))
+        inputs, files = [], [inside(folder, entry.file) for entry in case.inputs]
+        with contextlib.suppress(ValueError):  # they only explain a miss
+            inputs = list(map(_tensor, files, case.inputs)) if case.elementwise else []
         for golden in case.goldens:
             path, output = _verified(inside(folder, golden.file), golden), outputs[golden.output]
             if os.path.realpath(output) == os.path.realpath(path):
                 raise ValueError(f"{output}: it is the golden itself. Give the kernel's output")
-            pairs[golden.output] = FilePair(
-                _file(path, golden),
-                _file(output, golden),
-                asked.over(Criteria(**golden.acceptance.model_dump())),
-                inputs if usable else (),
-            )
-    return compare_stated(pairs, skipped=_strays(manifest, root) if root.is_dir() else {})
+            with blamed_on(folder / MANIFEST):
+                criteria = options.criteria.over(Criteria(**golden.acceptance.model_dump()))
+            found, fault = None, ""
+            try:
+                found = _tensor(output, golden) if output.exists() else None
+            except ValueError as error:
+                fault = str(error)
+            pair = Pair(_tensor(path, golden), found, criteria, inputs, fault=fault, by_cann=True)
+            pairs[golden.output] = pair
+    strays = _strays(manifest, root) if root.is_dir() else []
+    unjudged = [name for name in strays if not matches(name, options.ignore)]
+    unknown = dict.fromkeys(unjudged, "the manifest does not name it")
+    return Pairing(pairs, dict.fromkeys(strays, "ignored") | unknown, unjudged)
 
 
 def _outputs(manifest: Manifest, root: Path) -> dict[str, Path]:
@@ -59,15 +63,14 @@ def _outputs(manifest: Manifest, root: Path) -> dict[str, Path]:
     return {names[0]: root}
 
 
-def _file(path: Path, entry: Entry) -> File:
-    blocked = (entry.layout.parsed, entry.layout.origin_shape) if entry.layout else None
-    return File(path, jnp.dtype(entry.dtype), entry.shape, blocked)
-
-
-def _is_whole(file: File) -> bool:
-    """Inputs only explain a miss, so a verdict does without them."""
-    nbytes = math.prod(file.shape) * file.dtype.itemsize
-    return file.path.is_file() and file.path.stat().st_size == nbytes
+def _tensor(path: Path, entry: Entry) -> Tensor:
+    tensor = Tensor(path, jnp.dtype(entry.dtype), entry.shape, 0)
+    with blamed_on(path):
+        if not path.is_file():
+            raise ValueError("not a regular file")
+        check_size(tensor, path.stat().st_size)
+    layout = entry.layout
+    return tensor.unblocked(layout.parsed, layout.origin_shape) if layout else tensor
 
 
 def _verified(path: Path, golden: Golden) -> Path:
@@ -81,14 +84,13 @@ def _verified(path: Path, golden: Golden) -> Path:
     return path
 
 
-def _strays(manifest: Manifest, root: Path) -> dict[str, str]:
+def _strays(manifest: Manifest, root: Path) -> list[str]:
     """The tensor files beside the outputs that the manifest does not know."""
     outputs = [root / golden.output for golden in manifest.goldens()]
     known = {*outputs, *(root / entry.file for entry in manifest.files())}
-    places = dict.fromkeys([root, *(path.parent for path in outputs)])
-    return {
-        path.relative_to(root).as_posix(): "the manifest does not name it"
-        for place in places
-        for path in sorted(place.glob("[!.]*"))
-        if path.suffix.lower() in SUFFIXES and path not in known
-    }
+    return [
+        path.relative_to(root).as_posix()
+        for place in dict.fromkeys([root, *(path.parent for path in outputs)])
+        for path in sorted(place.glob("*"))
+        if path.suffix.lower() in formats.SUFFIXES and path not in known and not is_clutter(path)
+    ]

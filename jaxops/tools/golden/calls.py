@@ -5,6 +5,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
@@ -31,6 +32,9 @@ class KernelCall:
     info: OpInfo | None = None
     reference: Callable[..., Any] | None = None
     """Like `function`, in NumPy."""
+    peer: Callable[..., Any] | None = None
+    """Like `function`, with JAX's own function in place of our op."""
+    is_backward: bool = False
     _types: dict[str, Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -44,7 +48,7 @@ class KernelCall:
     ) -> "KernelCall":
         arrays, skeleton = partition((args, kwargs))
 
-        def flat(*given: Any) -> Any:
+        def flat(function: Callable[..., Any], *given: Any) -> Any:
             args, kwargs = skeleton.fill(list(map(_like, arrays, given)))
             results = jax.tree.map(_numbers, function(*args, **kwargs))
             return jax.tree.map(lambda x: x if is_array(x) else None, results)
@@ -58,8 +62,10 @@ class KernelCall:
             if is_array(leaf)
         ]
         names, ends = distinct(paths), {id(x.array): x.range for x in drawn}
+        if counterpart := more.get("info") and more["info"].counterpart:
+            more["peer"] = partial(flat, counterpart)
         return cls(
-            flat,
+            partial(flat, function),
             {name: np.asarray(_numbers(x)) for name, x in zip(names, arrays, strict=True)},
             {name: _attribute(x) for name, x in named if not partition(x)[0]},
             {name: ends[id(x)] for name, x in zip(names, arrays, strict=True) if id(x) in ends},
@@ -87,12 +93,12 @@ class KernelCall:
         names = distinct([*self.inputs, *labels])
         arrays = [*self.inputs.values(), *(x for _, x in saved), *(x.array for x in drawn)]
 
-        def gradients(*given: Any) -> Any:
+        def gradients(function: Callable[..., Any], *given: Any) -> Any:
             primals = dict(zip(self.inputs, given, strict=False))
 
             def forward(*varied: Any) -> list[Any]:
                 operands = primals | dict(zip(floats, varied, strict=True))
-                leaves = jax.tree.leaves(self.function(*operands.values()))
+                leaves = jax.tree.leaves(function(*operands.values()))
                 return [leaves[i] for i in kept]
 
             _, pull_back = jax.vjp(forward, *(primals[name] for name in floats))
@@ -101,7 +107,16 @@ class KernelCall:
 
         ranges = dict(zip(names[-len(kept) :], (x.range for x in drawn), strict=True))
         inputs = dict(zip(names, arrays, strict=True))
-        return KernelCall(gradients, inputs, self.attributes, {**self.ranges, **ranges})
+        peer = partial(gradients, self.peer) if self.peer else None
+        ranges = {**self.ranges, **ranges}
+        return KernelCall(
+            partial(gradients, self.function),
+            inputs,
+            self.attributes,
+            ranges,
+            peer=peer,
+            is_backward=True,
+        )
 
 
 def positional(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -131,6 +146,11 @@ def distinct(texts: Iterable[str]) -> list[str]:
 
 def _words(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="_")
+
+
+def is_working(dtype: np.dtype) -> bool:
+    """Whether it is a float type that kernels compute in, and not one that they quantize to."""
+    return is_inexact(dtype) and dtype.itemsize > 1
 
 
 def is_key(x: Any) -> bool:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.comparison.criteria import Criteria
-from jaxops.comparison.pairs import Pair, Reader, judge
+from jaxops.comparison.pairs import Pair, Pairing, judge
 from jaxops.core import dtypes
 from jaxops.opinfo.errors import quietly, widest
 from jaxops.tools.golden.calls import KernelCall
@@ -63,4 +63,4 @@ def _differs(golden: np.ndarray, x: np.ndarray) -> bool:
 
 
 def _passes(golden: np.ndarray, x: np.ndarray, criteria: Criteria) -> bool:
-    return judge({"": Pair(golden, x, criteria)}, Reader()).passed
+    return judge(Pairing({"": Pair(golden, x, criteria)})).passed

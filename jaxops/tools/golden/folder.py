@@ -38,22 +38,32 @@ class Draft:
         text = json.dumps(document, indent=2, allow_nan=False) + "\n"
         with _writing_to(self._folder), replacing(self._waiting / MANIFEST) as stream:
             stream.write(text.encode())
-        self._remove_earlier()
-        for file in (*(entry.file for entry in manifest.files()), MANIFEST):
-            (self._folder / file).parent.mkdir(parents=True, exist_ok=True)
-            os.replace(self._waiting / file, self._folder / file)
-        return document
-
-    def _remove_earlier(self) -> None:
-        """A harness that walks the folder would run the cases that an earlier manifest left."""
-        earlier = []
-        with contextlib.suppress(ValueError):  # a damaged manifest tells of no files
-            if golden_folder(self._folder):
-                earlier = [inside(self._folder, x.file) for x in read(self._folder).files()]
-        for path in (self._folder / MANIFEST, *earlier):
-            path.unlink(missing_ok=True)
+        files = [*(entry.file for entry in manifest.files()), MANIFEST]
+        # A harness that walks the folder would run the cases that an earlier manifest left.
+        earlier = [self._folder / MANIFEST, *self._earlier(), *(self._folder / x for x in files)]
+        with _writing_to(self._folder), contextlib.ExitStack() as undo:
+            for i, path in enumerate(earlier):
+                if os.path.lexists(path) and not path.is_dir():
+                    _move(path, self._waiting / f".earlier-{i}", undo)
+            for file in files:
+                (self._folder / file).parent.mkdir(parents=True, exist_ok=True)
+                _move(self._waiting / file, self._folder / file, undo)
+            undo.pop_all()
+        for path in earlier:
             with contextlib.suppress(OSError):  # the folder that holds the draft is never empty
                 os.removedirs(path.parent)
+        return document
+
+    def _earlier(self) -> list[Path]:
+        with contextlib.suppress(ValueError):  # a damaged manifest tells of no files
+            if golden_folder(self._folder):
+                return [inside(self._folder, x.file) for x in read(self._folder).files()]
+        return []
+
+
+def _move(source: Path, target: Path, undo: contextlib.ExitStack) -> None:
+    os.replace(source, target)
+    undo.callback(os.replace, target, source)
 
 
 @contextlib.contextmanager

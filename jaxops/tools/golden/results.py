@@ -1,6 +1,7 @@
-"""The goldens of a call: computed wide, and rounded once to the dtypes that the call gives."""
+"""The results of a call: computed wide, in its own dtypes, and on inputs that are perturbed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -10,30 +11,75 @@ import numpy as np
 from jaxops.opinfo import ranges
 from jaxops.opinfo.errors import quietly, widest
 from jaxops.tools.golden import wide
-from jaxops.tools.golden.calls import KernelCall
+from jaxops.tools.golden.calls import KernelCall, is_working
 from jaxops.tools.golden.request import require_room
 
 _MOST_FOR_A_REFERENCE = 1 << 17  # some take 50 microseconds an element, in mpmath
+_MANY, _DRAWS = 1024, 4  # so many elements sample the moves well in one draw, and fewer need more
 
 
-def goldens(call: KernelCall, note: Callable[[str], None]) -> dict[str, np.ndarray]:
+def exact(call: KernelCall, note: Callable[[str], None]) -> dict[str, np.ndarray]:
     types = call.types()
     if not types:
         raise ValueError("golden: the function returns no array, so there is nothing to judge.")
     for x in types.values():
         require_room(x.shape)
     with quietly():
-        exact = _from_reference(call) or _from_jax(call, note)
-        pairs = zip(types.items(), exact, strict=True)
-        return {name: ranges.rounded(x, wanted.dtype) for (name, wanted), x in pairs}
+        return dict(zip(types, _from_reference(call) or _from_jax(call, note), strict=True))
+
+
+def rounded(call: KernelCall, results: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    with quietly():
+        return {name: ranges.rounded(x, call.types()[name].dtype) for name, x in results.items()}
 
 
 def in_own_dtypes(call: KernelCall) -> dict[str, np.ndarray]:
-    """What a kernel gives that rounds wherever the function does, if that can be told."""
+    """What a kernel gives that rounds wherever JAX does, if that can be told."""
     with quietly():
-        found = wide.run_as_traced(call.function, list(call.inputs.values())) or []
-        pairs = zip(call.types().items(), found, strict=False)
-        return {name: ranges.rounded(x, wanted.dtype) for (name, wanted), x in pairs}
+        found = wide.run_as_traced(call.peer or call.function, list(call.inputs.values())) or []
+    alike = [x.shape for x in found] == [x.shape for x in call.types().values()]
+    return rounded(call, dict(zip(call.types(), found, strict=True))) if alike else {}
+
+
+def sensitivities(call: KernelCall, centre: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """How far each element moves, over the share by which the inputs are moved at random.
+
+    The inputs move both ways, and the lesser effect counts: a jump, as of `round`, is on one side.
+    It is empty if there is no float input.
+    """
+    floats = {name: x for name, x in call.inputs.items() if is_working(x.dtype)}
+    if not floats:
+        return {}
+    step = max(2.0**-23, *(float(jnp.finfo(x.dtype).eps) for x in floats.values()))
+    rng, found = np.random.RandomState(0), {n: np.zeros(x.shape) for n, x in centre.items()}
+    for _ in range(1 if min(x.size for x in centre.values()) >= _MANY else _DRAWS):
+        shifts = {n: step * _shift(x, call.ranges.get(n), rng) for n, x in floats.items()}
+        up, down = (
+            exact(replace(call, inputs={**call.inputs, **_moved(floats, shifts, sign)}), _unsaid)
+            for sign in (1, -1)
+        )
+        for name, x in centre.items():
+            moves = (np.abs(widest(side[name]) - widest(x)) for side in (up, down))
+            found[name] = np.fmax(found[name], np.minimum(*moves) / step)
+    return found
+
+
+def _shift(x: np.ndarray, ends: tuple[float, float] | None, rng: np.random.RandomState) -> Any:
+    """From one to two times `x`, of either sign. A special value outside the range stays."""
+    x = widest(x)
+    shift = x * rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape)
+    return np.where(abs(x.real) <= max(map(abs, ends or [np.finfo(float).max])), shift, 0)
+
+
+def _moved(arrays: Mapping[str, Any], shifts: Mapping[str, Any], sign: int) -> dict[str, Any]:
+    return {
+        n: ranges.rounded(np.asarray(widest(x) + sign * shifts[n]), x.dtype)
+        for n, x in arrays.items()
+    }
+
+
+def _unsaid(note: str) -> None:
+    """The first run has said it."""
 
 
 def _from_jax(call: KernelCall, note: Callable[[str], None]) -> list[np.ndarray]:

@@ -98,12 +98,15 @@ class _Writer:
     def _write(
         self, case: str, call: KernelCall, in_suite: bool, is_op: bool
     ) -> Mapping[str, np.ndarray]:
-        goldens, add = results.goldens(call, self._notes.append), self._add
+        exact, add = results.exact(call, self._notes.append), self._add
+        goldens = results.rounded(call, exact)
+        # A backward kernel works from the forward's rounded result, as JAX's own derivatives do.
+        own = None if call.info else results.in_own_dtypes(call)
         inputs = [
             Input(name=name, range=call.ranges.get(name), **add(case, "input", name, x))
             for name, x in call.inputs.items()
         ]
-        criteria = {n: acceptance.criteria(x, call.info, self._asked) for n, x in goldens.items()}
+        criteria = acceptance.criteria(call, exact, goldens, own, self._asked)
         entries = [
             Golden(
                 name=name or "result",
@@ -115,10 +118,11 @@ class _Writer:
         ]
         # Any golden of an empty input is bland, and a lone element of the suite is so by chance.
         least = 1 + in_suite if all(x.size for x in call.inputs.values()) else math.inf
-        own = {} if is_op else results.in_own_dtypes(call)
         for entry, (name, x) in zip(entries, goldens.items(), strict=True):
             easy = caveats.too_easy(call, x, criteria[name]) if x.size >= least else None
-            hard = caveats.too_hard(call, x, criteria[name], own.get(name))
+            hard = caveats.too_hard(
+                call, x, criteria[name], own[name] if own and not is_op else None
+            )
             for caveat in filter(None, (easy, hard)):
                 self._caveats.setdefault(caveat, []).append(entry.file)
         self._cases.append(

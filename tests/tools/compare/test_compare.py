@@ -174,7 +174,7 @@ def test_every_leaf_is_reported():
     report = sample_report()
     assert {path: leaf.reason for path, leaf in report.leaves.items()} == {
         "['gone']": "missing from actual",
-        "['layer'].w": "1 of 4 missed rtol 0.0156, atol 1e-05",
+        "['layer'].w": "1 of 4 missed rtol 0.0156, atol 2e-05",
         "['layer'].b": "1 with a NaN or an infinity that the other side lacks",
         "['steps']": "1 of 1 missed equality",
         "['v']": "the shapes differ: golden (3,), actual (3, 1)",
@@ -270,8 +270,11 @@ def test_format_1_still_loads():
     assert loaded.leaves["['layer'].b"].worst_golden == inf
     assert loaded.leaves["['z']"].worst_actual == 1 + 2j
     stored = json.loads(STORED.read_text())
-    for report in (loaded, sample_report()):
-        assert cut_to(stored, report.to_dict()) == stored
+    assert cut_to(stored, loaded.to_dict()) == stored
+    for document in (stored, written := sample_report().to_dict()):
+        for leaf in document["leaves"].values():  # the default tolerances have changed
+            del leaf["rule"], leaf["reason"]
+    assert cut_to(stored, written) == stored
 
 
 def cut_to(old, new):

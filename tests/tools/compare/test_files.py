@@ -15,7 +15,7 @@ import pytest
 from safetensors.numpy import save_file
 from typer.testing import CliRunner
 
-from jaxops import Comparison
+from jaxops import Comparison, compare
 from jaxops.cli import app
 from tests.support import ROOT
 
@@ -104,6 +104,28 @@ def test_dtypes_that_numpy_cannot_name(dtype):
     assert "--dtype" in refusal("golden.npy", "a.npy", "--dtype", "float32")
     assert leaves("golden.npy", "a.npy", "--dtype", dtype)[""]["max_ulp"] <= 0.5
     assert run("a.safetensors", "a.npy", "--dtype", dtype, "--max-ulp", "0").exit_code == 0
+
+
+def test_files_in_python():
+    np.save("a.npy", ACTUAL)
+    np.savez("g.npz", **{"layer/w": GOLDEN, "b": GOLDEN[0]})
+    ACTUAL.astype(np.float16).tofile("a.bin")
+    assert compare("golden.npy", Path("a.npy")) == compare(GOLDEN, ACTUAL)
+    assert compare("golden.npy", jnp.asarray(ACTUAL)) == compare(GOLDEN, "a.npy")
+    assert compare(GOLDEN, "a.bin", dtype=np.float16).leaves[""].worst_index == (1, 0, 2)
+    report = compare("g.npz", {"layer": {"w": ACTUAL}, "b": GOLDEN[0]}, rename=str.lower)
+    assert [leaf.mismatches for leaf in report.leaves.values()] == [1, 0]
+    with pytest.raises(ValueError, match=r"gone\.npy: no such file"):
+        compare("gone.npy", "a.npy")
+    with pytest.raises(ValueError, match="are for files"):
+        compare(GOLDEN, ACTUAL, dtype="float16")
+
+
+def test_an_array_of_the_user_that_is_mapped_keeps_its_changes():
+    np.save("a.npy", np.zeros(5000, np.float32))
+    mine = np.load("a.npy", mmap_mode="c")
+    mine += 1
+    assert compare("a.npy", mine).mismatches == mine.sum() == 5000
 
 
 def test_raw_files_of_two_dtypes():
@@ -201,6 +223,10 @@ def test_a_plot_of_files():
     np.save("a.npy", ACTUAL)
     assert run("golden.npy", "a.npy", "--plot", "misses.svg").exit_code == 1
     assert "axes 0 to 1, flattened" in Path("misses.svg").read_text()
+    assert (
+        run("golden.npy", "a.npy", "--plot", "a.npy").exit_code == 2
+    )  # which is no picture's type
+    assert np.array_equal(np.load("a.npy"), ACTUAL)
 
 
 class Trap:

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from jaxops import Comparison
-from jaxops.comparison.criteria import Criteria
-from jaxops.tools.compare.stated import File, FilePair, compare_stated
+from jaxops import Comparison, compare
 from tests.tools.compare.test_files import ACTUAL, GOLDEN, leaves, refusal, run
 
 
@@ -26,22 +24,75 @@ def verdicts(*arguments):
     return [(name, leaf["passed"]) for name, leaf in leaves(*arguments).items()]
 
 
-def test_the_verdict_names_what_was_skipped(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+@pytest.fixture
+def agreeing():
     for side in "ga":
-        for name in ("out.pt", "._w.npy", "training_args.bin", "z.h5"):
-            Path(side, name).write_text(side)
+        np.save(f"{side}/w.npy", GOLDEN)
+
+
+@pytest.mark.usefixtures("agreeing")
+@pytest.mark.parametrize(
+    ("name", "golden", "actual"),
+    [
+        ("loss.csv", "1.5", "2.5"),
+        ("logs/z.h5", "x", None),
+        ("result", None, "x"),
+        ("out.pt", "PK", "PK"),
+        ("out.pb", "\x08", "\x08"),
+        ("empty.bin", "", ""),
+        ("Add.op.1.2.1735011096427368.output.0.ND.INT4", "a", "b"),
+        ("mapping.csv", "a,b", "a,c"),
+        ("statistic.csv", "1", "2"),
+        (
+            "dump.json",
+            '{"task": "statistics", "data": {"a": 1}}',
+            '{"task": "statistics", "data": {}}',
+        ),
+    ],
+)
+def test_what_was_not_judged_is_no_pass(name, golden, actual, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    for side, text in (("g", golden), ("a", actual)):
+        Path(side, "logs").mkdir()
+        if text is not None:
+            Path(side, name).write_text(text)
+    report = compare("g", "a")
+    assert (report.passed, report.unjudged, report.mismatches) == (False, (name,), 0)
+    assert str(report).startswith(f"INCOMPLETE: 1 leaf passed; could not judge {name}.")
+    report.save("report.json")
+    assert Comparison.load("report.json") == report
+    assert run("g", "a").exit_code == 1
+    assert run("g", "a", "--ignore", name).exit_code == 0
+    assert compare("g", "a", ignore=name[:2] + "*").skipped == {name: "ignored"}
+
+
+@pytest.mark.usefixtures("agreeing")
+def test_a_link_to_nothing_and_a_pipe_are_not_judged():
     os.symlink("gone", "a/link.npy")
-    assert "nothing was compared" in refusal("g", "a")
-    np.save("g/w.npy", GOLDEN)
-    np.save("a/w.npy", GOLDEN)
-    result = run("g", "a")
-    verdict = result.stdout.splitlines()[0]
-    assert result.exit_code == 0
-    assert verdict.endswith("skipped ._w.npy, training_args.bin, z.h5, out.pt and link.npy.")
-    assert "out.pt: reading it needs PyTorch" in result.stdout
-    Path("report.json").write_text(run("g", "a", "--json").stdout)
-    assert Comparison.load("report.json").skipped["link.npy"] == "a link to nothing"
+    os.mkfifo("a/pipe")
+    assert compare("g", "a").unjudged == ("link.npy", "pipe")
+
+
+@pytest.mark.usefixtures("agreeing")
+def test_clutter_and_equal_files_need_no_option():
+    for side in "ga":
+        Path(side, ".git").mkdir()
+        Path(side, "config.json").write_text("{}")
+        for name in (".DS_Store", "._w.npy", "training_args.bin", ".git/index"):
+            Path(side, name).write_text(side)
+    report = compare("g", "a")
+    assert (report.passed, list(report.skipped)) == (True, ["config.json"])
+    Path("a/config.json").write_text("[]")
+    assert not compare("g", "a")
+
+
+@pytest.mark.usefixtures("agreeing")
+def test_ignoring_a_folder_of_tensors_or_everything():
+    os.makedirs("a/step/tmp")
+    Path("a/step/tmp/x.npy").write_text("damaged")
+    for pattern in ("tmp", "./step/tmp/", "x.*"):
+        assert compare("g", "a", ignore=[pattern])
+    assert "nothing was compared" in refusal("g", "a", "--ignore", "*")
 
 
 def test_a_raw_file_is_never_passed_over():
@@ -112,8 +163,9 @@ def test_an_msprobe_dump_goes_in_execution_order():
     assert verdicts(*folders) == calls
     for folder in folders:
         os.remove(f"{folder}/tan.npy")
-    skipped = json.loads(run("g/step2/proc17", "a/step2/proc94", "--json").stdout)["skipped"]
-    assert skipped == {"dump_tensor_data/tan.npy": "listed in dump.json, but absent"}
+    report = compare("g/step2/proc17", "a/step2/proc94")
+    assert report.unjudged == tuple(report.skipped)
+    assert report.skipped == {"dump_tensor_data/tan.npy": "listed in dump.json, but absent"}
 
 
 def test_a_dump_of_statistics_is_no_pass():
@@ -126,23 +178,3 @@ def test_names_pair_in_either_unicode_form_and_by_rule():
         np.save(f"{name}.npy", GOLDEN)
     assert run("g", "a").exit_code == 1
     assert run("g", "a", "--rename", r"\.\d+(?=\.output)=").exit_code == 0
-
-
-def test_a_bad_stated_file_fails_only_its_leaf():
-    def file(name):
-        return File(Path(name), GOLDEN.dtype, GOLDEN.shape)
-
-    GOLDEN.tofile("g/y.bin")
-    np.where(GOLDEN == 14, np.float32(1e-40), GOLDEN).tofile("g/x.bin")
-    ACTUAL.tofile("a/wrong.bin")
-    GOLDEN[0].tofile("a/short.bin")
-    np.save("a/right.npy", GOLDEN)
-    names = ("wrong.bin", "short.bin", "absent.bin", "right.npy")
-    pairs = {
-        name: FilePair(file("g/y.bin"), file(f"a/{name}"), Criteria(), [file("g/x.bin")])
-        for name in names
-    }
-    wrong, short, absent, right = compare_stated(pairs).leaves.values()
-    assert (wrong.where, right.passed) == ("only subnormal inputs", True)
-    assert "holds 48 bytes" in short.reason
-    assert absent.reason == "missing from actual"

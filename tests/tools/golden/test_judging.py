@@ -72,7 +72,10 @@ def test_goldens_are_not_taken_for_outputs(case):
 
 def test_a_file_that_the_manifest_lacks_is_named(case, output):
     (output / "float16/output_1.bin").write_bytes(bytes(2))
-    assert "float16/output_1.bin" in str(jaxops.compare(case, output))
+    (output / "._output.bin").write_bytes(bytes(2))
+    report = jaxops.compare(case, output)
+    assert (report.passed, report.unjudged) == (False, ("float16/output_1.bin",))
+    assert jaxops.compare(case, output, ignore="output_1.bin")
 
 
 def test_a_rule_of_the_caller_replaces_the_stored_one(case, output):
@@ -99,6 +102,7 @@ def test_a_changed_golden_is_refused(case, output):
         ({"file": "link/float16/output.bin"}, "a link leads outside"),
         ({"output": "./float16/golden.bin"}, "the name of another file"),
         ({"acceptance": {"max_ulps": 1}}, "max_ulps"),
+        ({"acceptance": {"standard": "cann"}}, "manifest.json: .*unknown standard"),
         ({"dtype": "object"}, "unknown dtype"),
         ({"shape": [2, 8]}, "golden.bin"),
     ],

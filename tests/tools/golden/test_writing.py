@@ -1,6 +1,9 @@
 """What `golden` writes, against NumPy, SciPy and mpmath."""
 
+import errno
 import hashlib
+import itertools
+import os
 
 import jax
 import jax.numpy as jnp
@@ -192,6 +195,23 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     assert (tmp_path / "golden.bin").read_bytes() == b"mine"
 
 
+def test_a_disk_that_fails_at_any_step_leaves_the_earlier_data(tmp_path, monkeypatch):
+    jaxops.golden("ceil", tmp_path, dtype="float32", shape=2)()
+    before, replace = contents(tmp_path), os.replace
+    for failing in range(9):  # three files are written, three moved aside, and three moved in
+        calls = itertools.count()
+
+        def failing_once(*paths, calls=calls, failing=failing):
+            if next(calls) == failing:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            replace(*paths)
+
+        monkeypatch.setattr(os, "replace", failing_once)
+        with pytest.raises(OSError, match="No space"):
+            jaxops.golden("floor", tmp_path, dtype="float32", shape=2, force=True)()
+        assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("fn", "options", "message"),
     [
@@ -231,7 +251,8 @@ def test_quantization_is_kept(tmp_path, quantize):
 @pytest.mark.parametrize(
     ("fn", "options", "keywords", "note"),
     [
-        (lambda p, g: p - 1e-3 * g, {}, {}, "so near to the input p"),
+        (lambda p, g: p - 1e-3 * g, {"standard": "cann-mixed"}, {}, "so near to the input p"),
+        (lambda p, g: p - 1e-3 * g, {}, {}, None),
         (jax.nn.softmax, {"standard": "cann-mixed"}, {}, "so near to zero"),
         (lambda x: jnp.round(x * 127).astype("int8"), {}, {}, "missed by the function itself"),
         (lambda x: x + 256 - 256, {}, {}, "missed by the function itself"),

@@ -8,31 +8,37 @@ Rename = Mapping[str, str] | Callable[[str], str]
 
 
 def partners(
-    goldens: Collection[str], actuals: Iterable[str], rename: Rename | None
+    goldens: Collection[str],
+    actuals: Iterable[str],
+    rename: Rename | None,
+    varying: Rename | None = None,
 ) -> dict[str, str]:
     """The actual's name for each of the golden's that has one.
 
     Equal names pair first. `rename` is then tried on the golden's, on the actual's and on both,
     so that `w` to `weight` does not corrupt a `weight`, and a timestamp goes from each side.
+    Last, `varying` is applied too. Names that only it makes equal pair in their order.
     """
     found: dict[str, str] = {}
     spare = dict.fromkeys(actuals)
     keys: list[tuple[Callable[[str], str], Callable[[str], str]]] = [(str, str), (_nfc, _nfc)]
-    if rename is not None:
-        new = _renamer(rename)
-        keys += [(new, _nfc), (_nfc, new), (new, new)]
-    for golden_key, actual_key in keys:
+    new = _nfc if rename is None else _renamer(rename)
+    keys += [(new, _nfc), (_nfc, new), (new, new)] * (rename is not None)
+    steady = _renamer(varying or {})
+    last = (lambda name: steady(new(name)),) * 2
+    for golden_key, actual_key in (*keys, last):
         left = _grouped((name for name in goldens if name not in found), golden_key)
         for key, names in _grouped(spare, actual_key).items():
             if key not in left:
                 continue
-            if len(several := max(left[key], names, key=len)) > 1:
+            if len(several := max(left[key], names, key=len)) > 1 and golden_key is not last[0]:
                 raise ValueError(
                     f"compare: {several[0]} and {several[1]} would both pair as {key}. "
                     "Rename them so that they stay apart."
                 )
-            found[left[key][0]] = names[0]
-            del spare[names[0]]
+            for golden, actual in zip(left[key], names, strict=False):
+                found[golden] = actual
+                del spare[actual]
     return found
 
 
