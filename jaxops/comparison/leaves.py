@@ -12,15 +12,16 @@ from jaxops.comparison.logits import agreement
 from jaxops.comparison.misses import locate
 from jaxops.comparison.tally import Progress, Tally, scaled
 from jaxops.core import dtypes
+from jaxops.reports.display import Reported
 from jaxops.reports.stored import Decoded, number
-from jaxops.reports.tables import Grid, Tabular
+from jaxops.reports.tables import Grid
 from jaxops.tensorfiles.dtypes import name_of, native
 
 Value = Annotated[bool | int | float | complex, Decoded(number)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Leaf(Tabular):
+class Leaf(Reported):
     """How one array compares with its golden. `docs/compare.md` defines each field.
 
     Errors are over the pairs in which both values are finite. They are NaN if NaN or a mismatch
@@ -65,7 +66,7 @@ class Leaf(Tabular):
     def __bool__(self) -> bool:
         return self.passed
 
-    def _grid(self) -> Grid:
+    def _report(self) -> Grid:
         def text(name: str, value: Any) -> str:
             rounded = isinstance(value, float) and not name.startswith("worst")
             return f"{value:.{10 if name == 'cosine' else 6}g}" if rounded else str(value)

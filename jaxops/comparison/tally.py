@@ -15,6 +15,7 @@ import numpy as np
 from jaxops.comparison import blocks, metrics
 from jaxops.comparison.criteria import Rule
 from jaxops.comparison.workers import from_each_process, in_workers
+from jaxops.tensorfiles.dtypes import native
 
 Progress = Callable[[int], None]
 
@@ -178,7 +179,7 @@ def _usable(x: Any) -> Any:
         return x if stays else np.asarray(x)
     if x.dtype == np.bool_:  # a file may hold any byte, and XLA computes with it as it is
         return x.view(np.uint8) != 0
-    return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder("="))
+    return x.astype(native(x.dtype), copy=False)
 
 
 def _coded(x: np.ndarray) -> np.ndarray:

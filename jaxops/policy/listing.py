@@ -13,7 +13,8 @@ from jaxops.policy import tables
 from jaxops.policy.routes import RUNS, TITLES, Engine, Route, row_of
 from jaxops.policy.tables import Soc
 from jaxops.policy.targets import Policy, op_key
-from jaxops.reports.tables import Grid, Tabular
+from jaxops.reports.display import Reported
+from jaxops.reports.tables import Grid
 
 OpName = str | Callable[..., Any]
 BRIEF_ABOVE = 8  # a listing of more ops names groups of dtypes
@@ -21,7 +22,7 @@ GROUPED = "ints: int8 to int64, and uint8. wide_uints: uint16 to uint64."
 
 
 @dataclass(frozen=True, repr=False)
-class Capabilities(Tabular):
+class Capabilities(Reported):
     """The `Route` of each op, chip and dtype, in that order."""
 
     routes: tuple[Route, ...]
@@ -34,7 +35,7 @@ class Capabilities(Tabular):
     def __len__(self) -> int:
         return len(self.routes)
 
-    def _grid(self) -> Grid:
+    def _report(self) -> Grid:
         by_op = {op: list(routes) for op, routes in groupby(self, lambda route: route.op)}
         chips = {op: _by_chip(routes) for op, routes in by_op.items()}
         engines = list(RUNS)

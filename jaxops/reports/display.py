@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
-from jaxops.reports.tables import printable
+from jaxops.reports.tables import Grid, printable
 
 
 class Tone(Enum):
@@ -145,9 +145,9 @@ def _finding_html(finding: Finding) -> str:
 
 
 class Reported:
-    """A result that prints as the `Report` that `_report` makes of it."""
+    """A result that prints as the `Report` or the `Grid` that `_report` makes of it."""
 
-    def _report(self) -> Report:
+    def _report(self) -> Report | Grid:
         raise NotImplementedError
 
     def __rich__(self) -> Any:

@@ -117,20 +117,24 @@ def parse(
     With a `version`, the text must state a format up to that. An older one is `migrated`, one
     version at a time.
     """
+    try:
+        document = json.loads(text)
+        return validated(schema, _current(document, version, migrated) if version else document)
+    except RecursionError as error:
+        raise ValueError(str(error)) from None
+
+
+def validated(schema: type[T], document: Any) -> T:
+    """A `ValueError` names the first field that does not fit."""
     from pydantic import ValidationError  # slow to import
 
     try:
-        document = json.loads(text)
-        if version is not None:
-            document = _current(document, version, migrated)
         return _adapter(schema).validate_python(document)  # type: ignore[arg-type]
     except ValidationError as error:
         problem = error.errors()[0]
         where, what = ".".join(map(str, problem["loc"])), problem["msg"]
         what = what.removeprefix("Value error, ")
         raise ValueError(f"{where}: {what}" if where else what) from None
-    except RecursionError as error:
-        raise ValueError(str(error)) from None
 
 
 def _current(document: Any, version: int, migrated: Callable[[Document, int], Document]) -> Any:

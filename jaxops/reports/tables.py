@@ -38,6 +38,13 @@ class Grid:
             table.add_row(*map(_text, row))
         return Group(table, "", *map(_text, self.notes)) if self.notes else table
 
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        text = io.StringIO()
+        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:
             texts = (f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
@@ -60,23 +67,3 @@ def _text(text: str) -> Any:
     from rich.text import Text
 
     return Text(printable(text))
-
-
-class Tabular:
-    """A result that prints as the table that `_grid` makes of it."""
-
-    def _grid(self) -> Grid:
-        raise NotImplementedError
-
-    def __rich__(self) -> Any:
-        return self._grid().__rich__()
-
-    def _repr_html_(self) -> str:
-        return self._grid().html()
-
-    def __repr__(self) -> str:
-        from rich.console import Console
-
-        text = io.StringIO()
-        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -42,8 +42,9 @@ def dumped_files(text: bytes) -> list[str]:
 
 def long_names(table: bytes) -> dict[str, str]:
     """A dump's `mapping.csv`: the name that each file would have had, by the digits that it got."""
+    lines = table.decode("utf-8-sig").splitlines()
     try:
-        rows = [row for row in csv.reader(table.decode("utf-8-sig").splitlines()) if any(row)]
+        rows = [row for row in csv.reader(lines, skipinitialspace=True) if any(row)]
     except csv.Error as error:
         raise ValueError(str(error)) from None
     if not all(len(row) == 2 and re.fullmatch(r"\d{16,}(\.\w+)?", row[0]) for row in rows):

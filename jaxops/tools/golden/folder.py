@@ -24,20 +24,14 @@ class Draft:
     def add(self, file: str, array: np.ndarray) -> dict[str, Any]:
         """The fields that describe it in the manifest."""
         _require_free(inside(self._folder, file), self._force)
-        data = array.tobytes()
-        with _writing_to(self._folder):
-            (self._waiting / file).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self._waiting / file) as stream:
-                stream.write(data)
+        self._write(file, data := array.tobytes())
         digest = hashlib.sha256(data).hexdigest()
         return {"file": file, "dtype": array.dtype, "shape": array.shape, "sha256": digest}
 
     def publish(self, manifest: Manifest) -> dict[str, Any]:
         """The manifest comes last, so that it never describes a folder that is half made."""
         document = manifest.model_dump(mode="json", exclude_none=True)
-        text = json.dumps(document, indent=2, allow_nan=False) + "\n"
-        with _writing_to(self._folder), replacing(self._waiting / MANIFEST) as stream:
-            stream.write(text.encode())
+        self._write(MANIFEST, f"{json.dumps(document, indent=2, allow_nan=False)}\n".encode())
         files = [*(entry.file for entry in manifest.files()), MANIFEST]
         # A harness that walks the folder would run the cases that an earlier manifest left.
         earlier = [self._folder / MANIFEST, *self._earlier(), *(self._folder / x for x in files)]
@@ -53,6 +47,12 @@ class Draft:
             with contextlib.suppress(OSError):  # the folder that holds the draft is never empty
                 os.removedirs(path.parent)
         return document
+
+    def _write(self, file: str, data: bytes) -> None:
+        with _writing_to(self._folder):
+            (self._waiting / file).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self._waiting / file) as stream:
+                stream.write(data)
 
     def _earlier(self) -> list[Path]:
         with contextlib.suppress(ValueError):  # a damaged manifest tells of no files

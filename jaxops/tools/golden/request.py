@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import jax.numpy as jnp
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field
 
 from jaxops.comparison.blocked import Choice
+from jaxops.reports.stored import validated
 from jaxops.tensorfiles.manifest import Dtype, Shape
 
 MOST_ELEMENTS = 1 << 27  # of one array, which takes a GiB in float64
@@ -60,11 +61,9 @@ class Request(BaseModel):
     @classmethod
     def checked(cls, **options: Any) -> "Request":
         try:
-            return cls(**options)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            cause = problem["msg"].removeprefix("Value error, ")
-            raise ValueError(f"golden: {problem['loc'][0]}: {cause}") from None
+            return validated(cls, options)
+        except ValueError as error:
+            raise ValueError(f"golden: {error}") from None
 
     @property
     def dtypes(self) -> list[np.dtype]:
