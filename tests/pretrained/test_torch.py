@@ -128,7 +128,7 @@ def test_text_that_differs_and_a_truncated_file_are_no_pass(tmp_path):
         (tmp_path / side).mkdir()
         torch.save({"w": VALUES, "text": side}, tmp_path / side / "out.pt")
         (tmp_path / side / "cut.pt").write_bytes((tmp_path / "g/out.pt").read_bytes()[:200])
-    assert jaxops.compare(tmp_path / "g", tmp_path / "a").unjudged == ("out.pt/text", "cut.pt")
+    assert jaxops.compare(tmp_path / "g", tmp_path / "a").unjudged == ("cut.pt", "out.pt/text")
 
 
 def test_a_hugging_face_model(tmp_path):

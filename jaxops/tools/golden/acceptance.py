@@ -119,6 +119,7 @@ def _cancelled(
     call: KernelCall, moves: np.ndarray, sizes: np.ndarray, dtype: np.dtype, roundings: float
 ) -> np.ndarray:
     """The errors that so many roundings of the inputs would cause."""
+    moves = np.where(moves <= 64 * _quantile(moves, 0.75), moves, 0)  # not at a singular point
     # A long product is sensitive to each factor, and its roundings are not to count twice.
     errors = np.clip(_MOST * sizes, 8 * moves, roundings * moves) * min(_eps(dtype), _SINGLE)
     if _is_elementary(call):  # it may round its terms to a half type

@@ -1,5 +1,6 @@
 """The results of a call: computed wide, in its own dtypes, and on inputs that are perturbed."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -51,9 +52,10 @@ def sensitivities(call: KernelCall, centre: Mapping[str, np.ndarray]) -> dict[st
     if not floats:
         return {}
     step = max(2.0**-23, *(float(jnp.finfo(x.dtype).eps) for x in floats.values()))
+    ordinary = {name: _is_ordinary(x, call.ranges.get(name)) for name, x in floats.items()}
     rng, found = np.random.RandomState(0), {n: np.zeros(x.shape) for n, x in centre.items()}
     for _ in range(1 if min(x.size for x in centre.values()) >= _MANY else _DRAWS):
-        shifts = {n: step * _shift(x, call.ranges.get(n), rng) for n, x in floats.items()}
+        shifts = {n: np.where(ordinary[n], step * _shift(x, rng), 0) for n, x in floats.items()}
         up, down = (
             exact(replace(call, inputs={**call.inputs, **_moved(floats, shifts, sign)}), _unsaid)
             for sign in (1, -1)
@@ -61,14 +63,22 @@ def sensitivities(call: KernelCall, centre: Mapping[str, np.ndarray]) -> dict[st
         for name, x in centre.items():
             moves = (np.abs(widest(side[name]) - widest(x)) for side in (up, down))
             found[name] = np.fmax(found[name], np.minimum(*moves) / step)
+    # A huge factor makes its own result sensitive, and says nothing of the others.
+    for name, mask in itertools.product(centre, ordinary.values()):
+        if mask.shape == found[name].shape:
+            found[name] = np.where(mask, found[name], 0)
     return found
 
 
-def _shift(x: np.ndarray, ends: tuple[float, float] | None, rng: np.random.RandomState) -> Any:
-    """From one to two times `x`, of either sign. A special value outside the range stays."""
-    x = widest(x)
-    shift = x * rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape)
-    return np.where(abs(x.real) <= max(map(abs, ends or [np.finfo(float).max])), shift, 0)
+def _is_ordinary(x: np.ndarray, ends: tuple[float, float] | None) -> np.ndarray:
+    """Whether it is not one of the special values that lie beyond the range."""
+    x, most = widest(x), max(map(abs, ends or [np.finfo(float).max]))
+    return np.asarray(np.maximum(abs(x.real), abs(x.imag)) <= most)
+
+
+def _shift(x: np.ndarray, rng: np.random.RandomState) -> Any:
+    """From one to two times `x`, of either sign."""
+    return widest(x) * rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape)
 
 
 def _moved(arrays: Mapping[str, Any], shifts: Mapping[str, Any], sign: int) -> dict[str, Any]:

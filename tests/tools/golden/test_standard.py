@@ -76,6 +76,21 @@ def test_a_sum_that_cancels_may_be_added_in_any_order(tmp_path):
     ]
 
 
+def test_a_huge_special_value_widens_nothing(tmp_path):
+    def kernel(x, y):
+        with np.errstate(all="ignore"):
+            return special.xlogy(x.astype(float), y.astype(float)).astype(np.float32)
+
+    jaxops.golden("xlogy", tmp_path, dtype="float32", shape=4096, special=True)()
+    kernels = kernel, lambda x, y: kernel(x, y) + 0.01
+    assert [leaf.passed for leaf in judged(tmp_path, *kernels)] == [True, False]
+
+
+def test_a_singular_point_widens_nothing(tmp_path):
+    data = jaxops.golden("pow", tmp_path, dtype="complex64", shape=(4, 259), special=True)()
+    assert data.manifest["cases"][0]["goldens"][0]["acceptance"]["atol"] < 1e-2  # typically 1
+
+
 def test_a_jump_in_a_function_widens_nothing(tmp_path):
     def step(x, where=jnp.where):
         return where(x > 0.5, x, x / 64)
