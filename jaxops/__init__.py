@@ -15,14 +15,14 @@ from jaxops.policy.routes import Engine, Route, UnsupportedError
 from jaxops.policy.targets import FallbackWarning, route, target
 from jaxops.tools.accelerate.api import accelerate
 from jaxops.tools.accelerate.report import Changes
-from jaxops.tools.adapt.making import adapt
+from jaxops.tools.adapt.api import adapt
 from jaxops.tools.adapt.plan import Plan
 from jaxops.tools.compare.api import compare
+from jaxops.tools.diverge.api import diverge, record
 from jaxops.tools.diverge.recording import Recording
 from jaxops.tools.diverge.report import Divergence
-from jaxops.tools.diverge.run import diverge, record
+from jaxops.tools.drift.api import drift
 from jaxops.tools.drift.report import Drift
-from jaxops.tools.drift.run import drift
 from jaxops.tools.explain.api import explain
 from jaxops.tools.explain.report import Explanation
 from jaxops.tools.golden.api import golden

@@ -11,7 +11,7 @@ from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
 from jaxops.cli.functions import X64, Every, Function, Inputs, Tolerance, users_code
 from jaxops.tensorfiles.tensor import blamed_on
-from jaxops.tools.adapt import making
+from jaxops.tools.adapt import api
 
 
 def adapt(
@@ -21,7 +21,7 @@ def adapt(
         typer.Option(
             metavar="NAME",
             envvar="JAXOPS_TARGET",
-            help="A chip or a TOML table. With none, only accuracy is mended.",
+            help="A chip or a TOML table. With none, only accuracy is repaired.",
         ),
     ] = None,
     arg: Annotated[
@@ -43,7 +43,7 @@ def adapt(
 ) -> None:
     """Rewrite a JAX function so that a chip runs it, and so that it keeps its accuracy.
 
-    The exit status is 0 if all is mended and checked, 1 if not, and 2 for bad input.
+    The exit status is 0 if all is repaired and checked, 1 if not, and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if output and output.is_file() and not force:
@@ -52,7 +52,7 @@ def adapt(
             raise ValueError(f"{output}: give a file in a folder that exists")
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        adapted = making.adapt(functions.load(function, stack), soc, tolerance=tolerance)
+        adapted = api.adapt(functions.load(function, stack), soc, tolerance=tolerance)
         arguments = [*functions.made_by(inputs, stack), *map(functions.argument, arg or ())]
         with users_code(f"{function} cannot be adapted"):
             plan = adapted(*arguments)

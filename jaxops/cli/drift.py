@@ -11,7 +11,7 @@ import typer
 from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
 from jaxops.cli.functions import X64, Every, Function, Inputs, Tolerance, users_code
-from jaxops.tools.drift import run
+from jaxops.tools.drift import api
 
 
 def drift(
@@ -36,14 +36,14 @@ def drift(
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Find the steps of a JAX function whose rounding spoils its result.
+    """Find the steps of a JAX function whose rounding corrupts its result.
 
     The exit status is 0 if it is healthy, 1 for findings and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        drifted = run.drift(functions.load(function, stack), tolerance=tolerance)
+        drifted = api.drift(functions.load(function, stack), tolerance=tolerance)
         rng = np.random.default_rng(seed)
         arguments = [
             *functions.made_by(inputs, stack),

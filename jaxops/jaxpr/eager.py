@@ -1,4 +1,4 @@
-"""Runs one step at once, on one device, in the dtypes that it was traced with."""
+"""Runs one equation at once, on one device, in the dtypes that it was traced with."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,13 +8,8 @@ import numpy as np
 from jax import lax
 
 from jaxops.core import compat
-from jaxops.jaxpr.interpreter import Program, constants
-from jaxops.jaxpr.walk import Step
-
-# These only say where a value lies.
-PLACEMENTS = frozenset(
-    {"device_put", "sharding_constraint", "reshard", "mesh_cast", "pvary", "pbroadcast", "pcast"}
-)
+from jaxops.jaxpr import primitives
+from jaxops.jaxpr.interpreter import constants
 
 
 def _broadcast(x: Any, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Any:
@@ -46,24 +41,20 @@ def is_numeric(x: Any) -> bool:
     return isinstance(getattr(x, "dtype", None), np.dtype) and not isinstance(x, jax.Ref)
 
 
-def run_as_traced(step: Step, operands: Sequence[Any]) -> list[Any]:
-    if len(step.eqns) == 1:
-        return run_equation(step.eqns[0], operands)
-    return Program(step.invars, step.eqns, step.outvars).run(operands, run_equation, literal_value)
-
-
-def run_equation(eqn: Any, operands: Sequence[Any]) -> list[Any]:
-    name = eqn.primitive.name
+def run_equation(
+    eqn: Any, operands: Sequence[Any], params: Mapping[str, Any] | None = None
+) -> list[Any]:
+    name, params = eqn.primitive.name, eqn.params if params is None else params
     if name in MOVES and is_numeric(operands[0]):
-        return [MOVES[name](np.asarray(operands[0]), **eqn.params)]
-    if name == "dot_general" and isinstance(eqn.params["precision"], lax.DotAlgorithmPreset):
+        return [MOVES[name](np.asarray(operands[0]), **params)]
+    if name == "dot_general" and isinstance(params["precision"], lax.DotAlgorithmPreset):
         # The CPU refuses some algorithms for some shapes. The operands' types say as much.
-        return bind_unsharded(eqn, operands, eqn.params | {"precision": None})
-    return bind_unsharded(eqn, operands, eqn.params)
+        params = {**params, "precision": None}
+    return bind_unsharded(eqn, operands, params)
 
 
 def bind_unsharded(eqn: Any, operands: Sequence[Any], params: Mapping[str, Any]) -> list[Any]:
-    if eqn.primitive.name in PLACEMENTS:
+    if eqn.primitive.name in primitives.group("placements"):
         return list(operands)
     unplaced = dict.fromkeys(params.keys() & {"sharding", "out_sharding"})
     return compat.bind(eqn.primitive, operands, {**params, **unplaced})

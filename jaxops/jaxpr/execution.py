@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from jax.extend.core import Literal
 
 from jaxops.core import compat
 from jaxops.jaxpr import modules
-from jaxops.jaxpr.eager import is_numeric, literal_value, private_copy
+from jaxops.jaxpr.eager import is_numeric, literal_value
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.sources import Source
 from jaxops.jaxpr.unsharding import unsharded
@@ -44,6 +44,11 @@ class Place(NamedTuple):
             self.iteration,
             (*self.steps, step),
         )
+
+    @property
+    def key(self) -> Hashable:
+        """It names one run of one step."""
+        return self.steps, self.iteration
 
     def at(self, index: int) -> "Place":
         return self._replace(iteration=(*self.iteration, index))
@@ -76,11 +81,17 @@ def stepwise() -> Iterator[None]:
         yield
 
 
+def running_bodies(walk: Walk, step: Step) -> Sequence[Any]:
+    """The jaxprs that a step runs on one device."""
+    if step.op != "shard_map":
+        return bodies(step.eqn) if step.eqn else ()
+    if step not in walk.unsharded:
+        walk.unsharded[step] = unsharded(step.eqn)
+    return [walk.unsharded[step]]
+
+
 class Execution(Generic[V]):
     """One run. A subclass says what a value is, and what a step without a body does."""
-
-    limit = math.inf
-    """The most turns that a `while` loop may take."""
 
     def __init__(self, walk: Walk) -> None:
         self.walk = walk
@@ -88,8 +99,11 @@ class Execution(Generic[V]):
         self._programs: dict[int, Program] = {}
 
     def leaf(self, step: Step, given: list[V], place: Place) -> list[V]:
-        """It owns the list, and may clear it to free the operands early."""
         raise NotImplementedError
+
+    def limit(self) -> float:
+        """The most turns that a `while` loop may take."""
+        return math.inf
 
     def given(self, array: Any) -> V:
         """The value of an argument."""
@@ -114,8 +128,8 @@ class Execution(Generic[V]):
             program = replace(program, outputs=[program.outputs[i] for i in wanted])
             program = program.without_dead_code()
         place = Place(self.walk.caller)
-        inputs = [self.constant(private_copy(x), place) for x in constants(top)]
-        return self.run(program, [*inputs, *(self.given(private_copy(x)) for x in arrays)], place)
+        inputs = [self.constant(x, place) for x in constants(top)]
+        return self.run(program, [*inputs, *map(self.given, arrays)], place)
 
     def run(self, program: Program, inputs: Sequence[V], place: Place) -> list[V]:
         def resolved(x: Any, place: Place) -> V:
@@ -129,7 +143,7 @@ class Execution(Generic[V]):
         return [resolved(x, place) for x in program.run(inputs, apply, lambda literal: literal)]
 
     def step(self, step: Step, given: list[V], place: Place) -> list[V]:
-        inner = self._bodies(step)
+        inner = running_bodies(self.walk, step)
         if not inner:
             return self.leaf(step, given, place)
         runs, params = [partial(self._call, body) for body in inner], step.eqn.params
@@ -144,20 +158,13 @@ class Execution(Generic[V]):
                 given = solver_operands(params, given)
         return runs[0](given, place)
 
-    def _bodies(self, step: Step) -> Sequence[Any]:
-        if step.op != "shard_map":
-            return bodies(step.eqn) if step.eqn else ()
-        if step not in self.walk.unsharded:
-            self.walk.unsharded[step] = unsharded(step.eqn)
-        return [self.walk.unsharded[step]]
-
     def _program(self, body: Any) -> Program:
         if (key := id(opened(body))) not in self._programs:
             self._programs[key] = replace(Program.of(body), eqns=self.walk.steps(body))
         return self._programs[key]
 
     def _call(self, body: Any, operands: Sequence[V], place: Place) -> list[V]:
-        inputs = [self.constant(private_copy(x), place) for x in constants(body)]
+        inputs = [self.constant(x, place) for x in constants(body)]
         return self.run(self._program(body), [*inputs, *operands], place)
 
     def _while(self, params: Any, test: Any, body: Any, given: list[V], place: Place) -> list[V]:
@@ -168,7 +175,7 @@ class Execution(Generic[V]):
             if not np.all(going):  # under `vmap`, a member that has finished keeps its values
                 new = list(map(partial(self.arranged, partial(_where, going)), new, carry))
             carry, turn = new, turn + 1
-            if turn > self.limit:
+            if turn > self.limit():
                 raise Endless
         self.longest_loop = max(self.longest_loop, turn)
         return carry

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.core import Tracer
 from jax.extend.core import jaxpr_as_fun
 
@@ -82,6 +83,11 @@ class Application:
                     f"{tool}: {self.name(index)} has no values. Pass real arrays, and put `jit`, "
                     "`grad` and `vmap` inside the function that it is given."
                 )
+            if _overflows_32_bits(x):
+                raise ValueError(
+                    f"{tool}: {self.name(index)} has {x.dtype} values that JAX would wrap to 32 "
+                    "bits. Turn on x64, or subtract an offset first."
+                )
         return [x if isinstance(x, jax.Ref) else jnp.asarray(x) for x in self.arrays]
 
     def trace(self, *watchers: Watcher, arrays: Sequence[Any] | None = None) -> Any:
@@ -112,6 +118,12 @@ class Application:
 
         with marking():
             return trace(computed, self._arguments, self.arrays if arrays is None else arrays)[0]
+
+
+def _overflows_32_bits(x: Any) -> bool:
+    if not (isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "iu"):
+        return False
+    return not np.array_equal(x.astype(jax.dtypes.canonicalize_dtype(x.dtype)), x)
 
 
 def _argument_name(path: Any) -> str:

@@ -1,5 +1,6 @@
 """PyTorch goldens, with random weights."""
 
+import copy
 import json
 import os
 
@@ -56,9 +57,60 @@ def test_training_mode_is_named_and_the_module_left_as_it_was():
     assert not golden[0]._forward_hooks
 
 
-def test_the_golden_comes_first(golden):
-    with pytest.raises(TypeError, match="Pass it first"):
-        jaxops.diverge(jnp.tanh, golden)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_two_modules(golden, dtype):
+    other = copy.deepcopy(golden).to(dtype)
+    assert jaxops.diverge(golden, other)(X).first is None
+    other[2].bias.data[3] += 0.1
+    assert jaxops.diverge(golden, other)(X).first.module == "2"
+
+
+def llama_port(golden, epsilon=1e-5, scale=8**-0.5, base=1e4):
+    """It keeps its rotary angles as complex numbers, which are like no tensor of the golden."""
+    weights = {name: jnp.asarray(x.numpy()) for name, x in golden.state_dict().items()}
+
+    def linear(x, name):
+        return x @ weights[f"layers.0.{name}_proj.weight"].T
+
+    def norm(x, name, epsilon=1e-5):
+        return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + epsilon) * weights[name]
+
+    def rotated(x):
+        turns = np.exp(1j * np.arange(12)[:, None, None] * base ** -(np.arange(4) / 4))
+        z = (x[..., :4] + 1j * x[..., 4:]) * turns
+        return jnp.concatenate([z.real, z.imag], -1)
+
+    def port(tokens):
+        x = weights["embed_tokens.weight"][tokens]
+        h = norm(x, "layers.0.input_layernorm.weight", epsilon)
+        q, k, v = (linear(h, f"self_attn.{name}").reshape(-1, 12, 2, 8) for name in "qkv")
+        h = jax.nn.dot_product_attention(rotated(q), rotated(k), v, scale=scale, is_causal=True)
+        x += linear(h.reshape(x.shape), "self_attn.o")
+        h = norm(x, "layers.0.post_attention_layernorm.weight")
+        x += linear(jax.nn.silu(linear(h, "mlp.gate")) * linear(h, "mlp.up"), "mlp.down")
+        return norm(x, "norm.weight")
+
+    return port
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "advice"),
+    [
+        ({}, None, ""),
+        ({"epsilon": 1e-6}, "layers.0.input_layernorm", "epsilon"),
+        ({"scale": 0.3}, "layers.0.self_attn.o_proj", "scale of the scores"),
+        ({"base": 5e4}, "layers.0.self_attn.o_proj", "rotary"),
+    ],
+)
+def test_a_table_that_the_right_port_lacks_too_is_not_blamed(fault, name, advice):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "vocab_size": 50}
+    config = transformers.LlamaConfig(
+        num_hidden_layers=1, rms_norm_eps=1e-5, initializer_range=0.2, use_cache=False, **sizes
+    )
+    golden, tokens = transformers.LlamaModel(config).eval(), np.int32([np.arange(3, 15)])
+    first = jaxops.diverge(golden, llama_port(golden, **fault))(tokens).first
+    assert (first and first.name, advice in (first.advice if first else "")) == (name, True)
 
 
 VALUES = torch.tensor([[0.5, 0], [6, -1.5]])

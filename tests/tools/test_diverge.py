@@ -148,7 +148,9 @@ def test_masks_may_differ_in_size():
         return lambda x: jnp.where(x > 0, x, low)
 
     assert jaxops.diverge(masked(-jnp.inf), masked(-1e9))(X).first is None
+    assert jaxops.diverge(masked(-1e4), masked(-3e38))(X).first is None
     assert jaxops.diverge(masked(-1e9), masked(1e9))(X).first
+    assert jaxops.diverge(lambda x: x.at[0, 0].set(-1e3), lambda x: x.at[0, 0].set(-2e3))(X).first
 
 
 def test_channels_may_come_last():
@@ -182,23 +184,100 @@ def test_what_cannot_be_compared_is_named(golden, port, doubt):
 
 
 def test_matching_grows_with_the_depth_alone(monkeypatch):
-    rows = []
+    compared = []
 
-    def absolute(x, absolute=np.abs):
-        rows.append(np.size(x))
-        return absolute(x)
+    def absolute(x):
+        compared.append(np.size(x))
+        return np.abs(x)
 
     def work(depth):
-        arrays = list(RNG.normal(size=(depth, 64)))
-        matcher = matching.Matcher(arrays)
-        rows.clear()
+        arrays = list(RNG.normal(size=(depth, 61)))
+        matcher = matching.Matcher(arrays, None)
+        compared.clear()
         for i, x in enumerate(arrays):
-            matcher.offer(matching.Intermediate(x, i, "", "", "", "", 0))
-        assert [match.found.order for match in matcher.matches()] == list(range(depth))
-        return sum(rows)
+            matcher.offer(i, x * 1.001)
+        assert [each[0].orders for each in matcher.candidates()] == [[i] for i in range(depth)]
+        return sum(compared)
 
-    monkeypatch.setattr(np, "abs", absolute)
-    assert work(1600) < 2.3 * work(800)
+    monkeypatch.setattr(matching, "_BAND", 16)
+    monkeypatch.setattr(matching, "abs", absolute, raising=False)
+    assert work(400) < 2.3 * work(200)
+
+
+def test_a_long_program_of_near_repeats_agrees_with_itself():
+    def f(x):
+        for i in range(300):
+            with jax.named_scope(f"line.{i}"):
+                x = jnp.sin(x) * 1.01 + (i % 7) * 0.01
+        return x
+
+    report = jaxops.diverge(f, f)(X)
+    assert (report.first, len(report.rows), max(row.error for row in report.rows)) == (None, 300, 0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_few_wrong_elements_are_found_and_located(dtype):
+    def layer(kept):
+        return lambda x, w: jnp.where(kept, x @ w, 0)
+
+    x, w = (RNG.normal(size=(2, 512, 512)) / 5).astype(jnp.dtype(dtype))
+    kept = np.ones((512, 512), bool)
+    golden = jaxops.record(layer(kept.copy()))(np.float32(x), np.float32(w))
+    kept[40:48, 100:108] = False
+    assert jaxops.diverge(golden, layer(kept))(x, w).first.where.endswith("[40:48, 100:108]")
+
+
+def attention(scale=0.25, causal=True, empty_rows=1, dtype="float32"):
+    def f(x, real):
+        x, (q, k, v, out) = jnp.asarray(x, dtype), jnp.asarray(WEIGHTS, dtype)
+        keys = x @ k
+        allowed = real[:, None] & (np.tri(8, dtype=bool) | (not causal))
+        scores = jnp.where(allowed, (x @ q) @ keys.mT * scale, -1e4)
+        mixed = jax.nn.softmax(scores) @ (x @ v) * jnp.where(real[..., None], 1, empty_rows)
+        return mixed @ out
+
+    return f
+
+
+BATCH, REAL = np.float32(RNG.normal(size=(2, 8, 32))), np.arange(8) >= np.array([[0], [3]])
+
+
+def test_padded_rows_are_recognised_and_can_be_masked():
+    report = jaxops.diverge(attention(), attention(empty_rows=0))(BATCH, REAL)
+    assert str(report).startswith("Only the padded rows differ, where args[1] is False")
+    masked = jaxops.diverge(attention(), attention(empty_rows=0), mask=REAL)(BATCH, REAL)
+    assert (masked.first, masked.unjudged) == (None, [])
+    wrong = attention(scale=0.26, empty_rows=0)
+    assert jaxops.diverge(attention(), wrong, mask=REAL)(BATCH, REAL).first
+    assert not jaxops.diverge(attention(), wrong)(BATCH, REAL).padding
+
+
+@pytest.mark.parametrize("mask", [np.ones((3, 5)), np.zeros((2, 8)), np.full((2, 8), -1e9)])
+def test_a_mask_that_does_not_fit_is_refused(mask):
+    with pytest.raises(ValueError, match="mask"):
+        jaxops.diverge(attention(), attention(), mask=mask)(BATCH, REAL)
+
+
+def test_a_half_precision_fault_of_three_times_the_noise_is_found():
+    def error(port):
+        want = attention()(BATCH, REAL)
+        return np.linalg.norm(np.float32(port(BATCH, REAL)) - want) / np.linalg.norm(want)
+
+    sound, wrong = attention(dtype="bfloat16"), attention(scale=0.26, dtype="bfloat16")
+    assert 3 < error(wrong) / error(sound) < 4
+    assert jaxops.diverge(attention(), sound)(BATCH, REAL).first is None
+    assert jaxops.diverge(attention(), wrong)(BATCH, REAL).first
+
+
+@pytest.mark.parametrize("loop", [jax.lax.map, lambda f, x: jnp.stack([f(each) for each in x])])
+def test_a_port_may_loop_over_the_batch(loop):
+    def port(weights):
+        return lambda x: loop(network(weights), x)
+
+    report = jaxops.diverge(network(), port(WEIGHTS))(BATCH)
+    assert (report.first, report.unmatched) == (None, [])
+    wrong = port([w.T if i == 2 else w for i, w in enumerate(WEIGHTS)])
+    assert jaxops.diverge(network(), wrong)(BATCH).first.name == "block.2.linear"
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxops.core import compat
-from jaxops.tools.drift.widening import is_inexact
+from jaxops.precision.floats import is_inexact
 
 Widely = Callable[[Any, Sequence[Any], Sequence[Any]], list[Any]]
 """Runs a closed jaxpr wide on some arrays, and gives its results in some dtypes."""
@@ -74,7 +74,7 @@ def with_rule_of(eqn: Any, function: Callable[..., Any], widely: Widely) -> Call
 
 
 def _inexact(avals: Sequence[Any], first: int = 0) -> list[int]:
-    return [i for i, x in enumerate(avals) if i >= first and is_inexact(getattr(x, "dtype", None))]
+    return [i for i, x in enumerate(avals) if i >= first and is_inexact(x)]
 
 
 def _picked(values: Sequence[Any], places: Sequence[int]) -> list[Any]:

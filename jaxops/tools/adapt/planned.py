@@ -1,33 +1,22 @@
-"""Runs a function in the dtypes of a plan. Trials and the rewritten function share this."""
+"""The dtype policy of a plan. Trials and the rewritten function share it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax import lax
 
-from jaxops.jaxpr.execution import Execution, Place
-from jaxops.jaxpr.walk import Step, Walk
-from jaxops.tools.adapt.precision import FLOAT16, FLOAT32, Choices, Precision, Treatment
-from jaxops.tools.adapt.sites import Sites, floats, is_float
+from jaxops.jaxpr.execution import Place
+from jaxops.jaxpr.walk import Step
+from jaxops.precision import running
+from jaxops.precision.evaluator import Policy
+from jaxops.precision.floats import FLOAT16, FLOAT32, floats, is_float
+from jaxops.precision.retyping import RESULT
+from jaxops.precision.sites import Site, Sites
+from jaxops.tools.adapt import scales
+from jaxops.tools.adapt.treatment import Treatment, Treatments, common
 
-_LOW_PART = 10  # the exponent that brings a rounding error of float16 near the value's own size
-_HALF_EXPONENT = 14  # float16 holds powers of two up to here, and their reciprocals
-
-
-@dataclass(frozen=True, eq=False)
-class Held:
-    """A value, in the dtype that its step has made it in. It is cast once, when a step asks."""
-
-    array: Any
-    casts: dict[Any, Any] = field(default_factory=dict)
-    flipped: tuple[int, ...] = ()
-    """The axes that are yet to be reversed, of a transposed convolution's kernel."""
-
-    @property
-    def dtype(self) -> Any:
-        return getattr(self.array, "dtype", None)
+_LOW_PART = np.float32(2**10)  # brings a rounding error of float16 near the value's own size
 
 
 class Note(NamedTuple):
@@ -36,101 +25,133 @@ class Note(NamedTuple):
     place: Place
     how: str
     exact: bool = False
-    scales: tuple[int, ...] = ()
 
 
-class Planned(Execution[Held]):
-    def __init__(self, walk: Walk, sites: Sites, precision: Precision, choices: Choices) -> None:
-        super().__init__(walk)
-        self.sites, self.precision, self.choices = sites, precision, choices
+class Planned(Policy):
+    """A value stays in the dtype that its step has made it in, until another step needs a cast.
+
+    This class computes at once. An exact rewrite changes no value, so it leaves those out.
+    """
+
+    def __init__(self, sites: Sites, treatments: Treatments, wide: frozenset[Site]) -> None:
+        self.sites, self.treatments, self.wide = sites, treatments, wide
+        self.flips: dict[Any, tuple[int, ...]] = {}
 
     def cast(self, x: Any, dtype: Any) -> Any:
-        raise NotImplementedError
+        return running.cast(x, dtype)
 
-    def compute(self, step: Step, treatment: Treatment, operands: list[Any], place: Place) -> Any:
-        raise NotImplementedError
+    def run_step(self, step: Step, treatment: Treatment, operands: list[Any], place: Place) -> Any:
+        return running.run(step, operands, treatment.retyping)
+
+    def apply(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        """A function of an array namespace and some float32 arrays."""
+        return np.asarray(function(np, *map(np.asarray, arrays)))
+
+    def once(self, x: Any, key: Hashable, make: Callable[[], Any]) -> Any:
+        """Something made of `x`, which other steps may ask for too."""
+        return make()
 
     def note(self, note: Note) -> None:
         """Called for each change."""
 
     def is_wide(self, place: Place) -> bool:
-        return bool(self.choices.wide) and self.sites.of_step(place) in self.choices.wide
+        return bool(self.wide) and self.sites.of_step(place) in self.wide
 
-    def given(self, array: Any) -> Held:
-        return Held(array)
+    def treatment(self, step: Step, operands: Sequence[Any], wide: bool) -> Treatment:
+        return self.treatments.of(step, [getattr(x, "dtype", None) for x in operands], wide)
 
-    def constant(self, array: Any, place: Place) -> Held:
-        if not is_float(array):
-            return Held(array)
-        site, written = self.sites.of_constant(array, place) or (None, None)
-        if site and written and site in self.choices.wide:
-            wider = self.precision.wider(array.dtype)
-            self.note(Note(site.op, site.dtype, self.sites.places[site], f"kept in {wider}"))
-            return Held(np.asarray(written.value, wider))
-        return Held(self.converted(Held(array), self.precision.stored(array.dtype)))
-
-    def converted(self, x: Held, dtype: Any) -> Any:
-        if not is_float(x.array) or x.dtype == dtype:
-            return x.array
-        if dtype not in x.casts:
-            x.casts[dtype] = self.cast(x.array, dtype)
-        return x.casts[dtype]
-
-    def leaf(self, step: Step, given: list[Held], place: Place) -> list[Held]:
-        if step.part_of:  # a chip flips the kernel itself, unless a cast comes between
-            return [replace(given[0], flipped=tuple(step.eqn.params["dimensions"]))]
-        treatment = self.precision.treatment(step, [x.dtype for x in given], self.is_wide(place))
-        wanted = [getattr(v.aval, "dtype", None) for v in step.invars]
-        wanted = [treatment.retyping.get(dtype, dtype) for dtype in wanted]
-        scales = self._scales(treatment, wanted, place)
-        shifts = iter(scales)
-        scaled = [self._scaled(x, next(shifts, 0)) if is_float(x.array) else x for x in given]
-        operands = list(map(self._operand, scaled, wanted))
-        results = self.compute(step, treatment, operands, place)
-        for i, x in enumerate(scaled if treatment.split else ()):
-            if x.dtype != wanted[i]:
-                parts = [*operands[:i], self._low_part(x, wanted[i]), *operands[i + 1 :]]
-                low = self.compute(step, treatment, parts, place)[0]
-                results = [lax.add(results[0], _times(low, -_LOW_PART))]
-        self._describe(step, treatment, scales, place)
-        shift = -next(shifts, 0)
-        return [self._result(x, shift) if is_float(x) else Held(x) for x in results]
-
-    def _scales(self, treatment: Treatment, wanted: Sequence[Any], place: Place) -> Sequence[int]:
-        site = treatment.forced and FLOAT16 in wanted and self.sites.of_step(place)
-        return self.choices.scales.get(site, ()) if site else ()
-
-    def _scaled(self, x: Held, exponent: int) -> Held:
-        if not exponent:
+    def converted(self, x: Any, dtype: Any) -> Any:
+        if not is_float(x) or x.dtype == dtype:
             return x
-        fits = x.dtype != FLOAT16 or abs(exponent) <= _HALF_EXPONENT
-        return Held(
-            _times(x.array if fits else self.converted(x, FLOAT32), exponent), {}, x.flipped
-        )
+        return self.once(x, dtype, lambda: self.cast(x, dtype))
 
-    def _operand(self, x: Held, dtype: Any) -> Any:
-        array = self.converted(x, dtype)
-        return lax.rev(array, x.flipped) if x.flipped else array
+    def flipped(self, x: Any, atom: Any) -> Any:
+        """An operand, reversed if it is the kernel of a transposed convolution."""
+        axes = self.flips.get(id(atom))
+        return np.flip(x, axes) if axes else x
 
-    def _low_part(self, x: Held, dtype: Any) -> Any:
+    def constant(self, array: Any, place: Place) -> Any:
+        if not is_float(array):
+            return array
+        site, written = self.sites.of_constant(array, place) or (None, None)
+        if site and written and site in self.wide:
+            wider = self.treatments.wider(array.dtype)
+            self.note(Note(site.op, site.dtype, self.sites.places[site], f"kept in {wider}"))
+            return np.asarray(written.value, wider)
+        return self.converted(array, self.treatments.stored(array.dtype))
+
+    def alike(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        dtype = reduce(common, (x.dtype for x in arrays))
+        return [self.converted(x, dtype) for x in arrays]
+
+    def compute(self, step: Step, operands: list[Any], place: Place) -> list[Any]:
+        if step.part_of:  # a chip flips the kernel itself, unless a cast comes between
+            self.flips[id(step.outvars[0])] = tuple(step.eqn.params["dimensions"])
+            return operands
+        treatment = self.treatment(step, operands, self.is_wide(place))
+        traced = [getattr(v.aval, "dtype", None) for v in step.invars]
+        wanted = [treatment.retyping.get(dtype, dtype) for dtype in traced]
+        units: list[Any] = []
+        if treatment.forced and FLOAT16 in wanted:
+            operands, units = self._scaled(step, operands, RESULT in treatment.retyping)
+
+        def run(parts: Sequence[Any]) -> list[Any]:
+            ready = map(self.flipped, map(self.converted, parts, wanted), step.invars)
+            return list(self.run_step(step, treatment, list(ready), place))
+
+        results = run(operands)
+        for i, x in enumerate(operands if treatment.split else ()):
+            if x.dtype != wanted[i]:
+                (low,) = run([*operands[:i], self._low_part(x, wanted[i]), *operands[i + 1 :]])
+                results = [self.apply(lambda _, x, low: x + low / _LOW_PART, results[0], low)]
+        for unit in units:
+            results = [self.apply(lambda _, x, y: x * y, self.converted(results[0], FLOAT32), unit)]
+        self._describe(step, treatment, bool(units), place)
+        stored = self.treatments.stored
+        return [self.converted(x, stored(x.dtype)) if is_float(x) else x for x in results]
+
+    def _scaled(self, step: Step, operands: list[Any], sums_wide: bool) -> tuple[Any, list[Any]]:
+        """The operands within float16's range, and what to multiply the result by."""
+        if (scaling := scales.of(step, sums_wide)) is None:
+            return operands, []
+        if scaling.axes is None:
+            wide = [self.converted(x, FLOAT32) for x in operands]
+            values = filter(is_float, wide)
+            unit = self.apply(lambda xp, *x: scales.shared_unit(xp, [*x], scaling.top), *values)
+            return [self._divided(x, unit) if is_float(x) else x for x in wide], [unit]
+        scaled, units, rank = list(operands), [], step.outvars[0].aval.ndim
+        for i, (x, axes) in enumerate(zip(operands, scaling.axes, strict=True)):
+            if x.dtype != FLOAT16 or not sums_wide:
+                scaled[i], unit = self._by_rows(x, tuple(sorted(axes)), scaling.top)
+                units.append(
+                    self.apply(lambda xp, x, a=axes: scales.in_result(xp, x, a, rank), unit)
+                )
+        return scaled, units
+
+    def _by_rows(self, x: Any, kept: tuple[int, ...], top: int) -> Any:
+        def make() -> tuple[Any, Any]:
+            wide = self.converted(x, FLOAT32)
+            unit = self.apply(lambda xp, x: scales.unit(xp, x, kept, top), wide)
+            return self._divided(wide, unit), unit
+
+        return self.once(x, (kept, top), make)
+
+    def _divided(self, x: Any, unit: Any) -> Any:
+        return self.apply(lambda _, x, unit: x / unit, x, unit)
+
+    def _low_part(self, x: Any, dtype: Any) -> Any:
         """What the cast has lost, scaled up so that it does not underflow."""
-        high = self.cast(self.converted(x, dtype), FLOAT32)
-        return self.cast(_times(lax.sub(self.converted(x, FLOAT32), high), _LOW_PART), dtype)
+        whole, high = self.converted(x, FLOAT32), self.cast(self.converted(x, dtype), FLOAT32)
+        return self.apply(lambda _, whole, high: (whole - high) * _LOW_PART, whole, high)
 
-    def _result(self, x: Any, exponent: int) -> Held:
-        dtype = FLOAT32 if exponent else self.precision.stored(x.dtype)
-        return self._scaled(Held(self.converted(Held(x), dtype)), exponent)
-
-    def _describe(self, step: Step, treatment: Treatment, scales: Any, place: Place) -> None:
-        way, scaled = treatment.way, "scaled by a power of two to stay in range" * bool(scales)
-        if how := ", ".join(filter(None, (treatment.reason, scaled, way and way.how))):
-            exact = bool(way and way.exact) and not (treatment.reason or scales)
-            self.note(Note(step.op, _dtype(step), place, how, exact, (*scales[:-1],)))
-
-
-def _times(x: Any, exponent: int) -> Any:
-    """The product with a power of two is exact, but for overflow and underflow."""
-    return lax.mul(x, np.asarray(2.0**exponent, x.dtype))
+    def _describe(self, step: Step, treatment: Treatment, is_scaled: bool, place: Place) -> None:
+        lowering, scaled = (
+            treatment.lowering,
+            "scaled by a power of two to stay in range" * is_scaled,
+        )
+        if how := ", ".join(filter(None, (treatment.reason, scaled, lowering and lowering.how))):
+            exact = bool(lowering and lowering.exact) and not (treatment.reason or is_scaled)
+            self.note(Note(step.op, _dtype(step), place, how, exact))
 
 
 def _dtype(step: Step) -> str:

@@ -35,18 +35,20 @@ def table(plan: Outcome) -> Report:
 
 
 def _notes(plan: Outcome) -> list[str]:
+    notes = [*plan.unchecked, *map(str, plan.ties)]
     if (
         plan.jit_error
         and plan.error is not None
         and plan.jit_error > max(plan.error, plan.tolerance or 0)
     ):
-        kinks = (
-            f"Under `jit` the error is {plan.jit_error:.2g}, where rounding takes the other side "
-            "of a `relu` or a `max`. Either derivative is right, so this counts only if "
-            "`tolerance=` is given."
+        notes.append(
+            f"Under `jit` the error is {plan.jit_error:.2g}, where a near tie or a `relu` may fall "
+            "the other way. That counts only if `tolerance=` is given."
         )
-        return [*plan.unchecked, kinks]
-    return plan.unchecked
+    if modules := plan.float32_modules:
+        shown = modules if len(modules) <= SHOWN else f"{len(modules):,} of them, in this list"
+        notes.append(f"To keep these modules in float32 yourself: `float32_modules` is {shown}.")
+    return notes
 
 
 def _tone(plan: Outcome) -> Tone:
@@ -97,8 +99,9 @@ def _error(error: float) -> str:
 def _inaccuracy(plan: Outcome) -> Iterator[Finding]:
     if not plan._is_accurate:
         details = [
-            "Keeping steps wide does not mend it: the result's dtype, the chip's, or the widest "
-            "that JAX has on is too narrow.",
+            plan.advice
+            or "Keeping steps wide does not repair it: the result's dtype, the chip's, or the "
+            "widest that JAX has on is too narrow.",
             "`jaxops.drift(plan.function)` shows the step that makes the error.",
         ]
         yield Finding(Mark("inaccurate", Tone.BAD), f"{plan.output}", details=details)
@@ -112,9 +115,11 @@ def _left(plan: Outcome) -> Iterator[Finding]:
 
 
 def _inputs(plan: Outcome, most: int = 3) -> Iterator[Finding]:
-    for rows in _groups(plan.inputs, lambda x: x.dtype):
+    for rows in _groups(plan.inputs, lambda x: (x.dtype, x.to)):
         title = f"{listed((row.name for row in rows), most)}, from {rows[0].dtype} to {rows[0].to}"
-        details = ["`plan.convert(*args)` does it on the host. Results of that dtype follow."]
+        details = [
+            "`plan.convert(*args)` does it on the host. Results of that dtype come in float32."
+        ]
         yield Finding(Mark("convert", Tone.UNSURE), title, details=details)
 
 

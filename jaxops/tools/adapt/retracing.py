@@ -1,10 +1,12 @@
 """Traces a function again as a plan has it, with the lines and modules of the original."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.core import Tracer
@@ -14,30 +16,30 @@ from jax.extend.core import jaxpr_as_fun
 from jaxops.core import compat
 from jaxops.jaxpr import marks, nesting
 from jaxops.jaxpr.eager import literal_value
-from jaxops.jaxpr.execution import Place
+from jaxops.jaxpr.execution import Execution, Place
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.walk import Step, Walk, bodies, opened
-from jaxops.tools.adapt import derivatives, retyping
-from jaxops.tools.adapt.planned import Held, Note, Planned
-from jaxops.tools.adapt.precision import FLOAT32, Choices, Precision, Treatment, common
-from jaxops.tools.adapt.retyping import with_dtype
-from jaxops.tools.adapt.sites import OPEN, Sites, floats, is_float
+from jaxops.precision import retyping
+from jaxops.precision.constants import Constants
+from jaxops.precision.floats import FLOAT32, floats, is_float
+from jaxops.precision.retyping import with_dtype
+from jaxops.precision.sites import Site, Sites, is_open
+from jaxops.tools.adapt import derivatives
+from jaxops.tools.adapt.planned import Note, Planned
+from jaxops.tools.adapt.treatment import Treatment, Treatments, common
 
 
-class Retrace(Planned):
-    """With `all_wide` it needs no choices, and so can follow a derivative rule."""
+class Retrace(Planned, Execution[Any]):
+    """With `wide=None` every step is wide, so it needs no plan and can follow a derivative rule."""
 
     def __init__(
-        self,
-        walk: Walk,
-        sites: Sites,
-        precision: Precision,
-        choices: Choices,
-        all_wide: bool = False,
+        self, walk: Walk, sites: Sites, treatments: Treatments, wide: frozenset[Site] | None
     ) -> None:
-        super().__init__(walk, sites, precision, choices)
-        self._all_wide, self._changed = all_wide, 0
+        Planned.__init__(self, sites, treatments, wide or frozenset())
+        Execution.__init__(self, walk)
+        self._all_wide, self._changed = wide is None, 0
         self._outside: Any = None  # the name stack around the current step
+        self._made: dict[Hashable, tuple[Any, Any]] = {}  # within the current body
         self.notes: dict[Any, Note] = {}
 
     def function(self, arrays: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
@@ -57,40 +59,49 @@ class Retrace(Planned):
         if not isinstance(x, Tracer):
             with np.errstate(over="ignore"):
                 return np.asarray(x).astype(dtype)
-        return self.precision.router.cast(x, dtype).run(x)[0]
+        return self.treatments.router.cast(x, dtype).run(x)[0]
 
-    def step(self, step: Step, given: list[Held], place: Place) -> list[Held]:
+    def apply(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        if not any(isinstance(x, Tracer) for x in arrays) and all(x.size == 1 for x in arrays):
+            return super().apply(function, *arrays)
+        avals = list(map(jax.typeof, arrays))
+        return self.treatments.router.function(partial(function, jnp), avals).run(*arrays)[0]
+
+    def once(self, x: Any, key: Hashable, make: Callable[[], Any]) -> Any:
+        if (id(x), key) not in self._made:
+            self._made[id(x), key] = x, make()
+        return self._made[id(x), key][1]
+
+    def flipped(self, x: Any, atom: Any) -> Any:
+        axes = self.flips.get(id(atom))
+        return lax.rev(x, axes) if axes else x
+
+    def step(self, step: Step, given: list[Any], place: Place) -> list[Any]:
         self._outside = source_info_util.current_name_stack()
         with _as_in(step.eqns[0], self._outside, marked=False):
             if step.eqn and bodies(step.eqn):
-                return list(map(Held, self._nested(step, given, place)))
+                return self._nested(step, given, place)
             return self.leaf(step, given, place)
 
-    def leaf(self, step: Step, given: list[Held], place: Place) -> list[Held]:
-        """Tangents have other sizes than the values that float16 was checked for."""
-        results = super().leaf(step, given, place)
-        if step.eqn is None or step.part_of or len(results) != 1 or not is_float(results[0].array):
+    def leaf(self, step: Step, given: list[Any], place: Place) -> list[Any]:
+        """Tangents have other sizes than the values that float16 was scaled for."""
+        results = self.compute(step, given, place)
+        if step.eqn is None or step.part_of or len(results) != 1 or not is_float(results[0]):
             return results
-        treatment = self.precision.treatment(step, [x.dtype for x in given], self.is_wide(place))
+        treatment = self.treatment(step, given, self.is_wide(place))
         if not treatment.forced or FLOAT32 in map(treatment.retyping.get, floats(step)):
             return results
 
-        flips = [x.flipped for x in given]
-
         def wide(*arrays: Any) -> Any:
-            operands = [
-                lax.rev(x, axes) if axes else x for x, axes in zip(arrays, flips, strict=True)
-            ]
-            operands = [x.astype(FLOAT32) if is_float(x) else x for x in operands]
-            return retyping.bind(step.eqn, operands, dict.fromkeys(floats(step), FLOAT32))[0]
+            operands = map(self.flipped, arrays, step.invars)
+            widened = [x.astype(FLOAT32) if is_float(x) else x for x in operands]
+            return retyping.bind(step.eqn, widened, dict.fromkeys(floats(step), FLOAT32))[0]
 
-        return [
-            Held(derivatives.with_derivative(wide, results[0].array, *(x.array for x in given)))
-        ]
+        return [derivatives.with_derivative(wide, results[0], *given)]
 
-    def compute(self, step: Step, treatment: Treatment, operands: list[Any], place: Place) -> Any:
-        if treatment.way:
-            return treatment.way.run(*operands)
+    def run_step(self, step: Step, treatment: Treatment, operands: list[Any], place: Place) -> Any:
+        if treatment.lowering:
+            return treatment.lowering.run(*operands)
 
         def replay(eqn: Any, operands: list[Any]) -> list[Any]:
             with _as_in(eqn, self._outside):
@@ -98,17 +109,21 @@ class Retrace(Planned):
 
         return Program(step.invars, step.eqns, step.outvars).run(operands, replay, literal_value)
 
-    def _body(self, body: Any, arrays: Sequence[Any], place: Place) -> list[Held]:
-        inputs = [*(self.constant(x, place) for x in constants(body)), *map(Held, arrays)]
-        return self.run(self._program(body), inputs, place)
+    def _body(self, body: Any, arrays: Sequence[Any], place: Place) -> list[Any]:
+        outer, self._made = self._made, {}
+        inputs = [*(self.constant(x, place) for x in constants(body)), *arrays]
+        results = self.run(self._program(body), inputs, place)
+        self._made = outer
+        return results
 
     def _traced(self, body: Any, place: Place, ins: Sequence[Any], outs: Sequence[Any] = ()) -> Any:
         """A jaxpr from the dtypes `ins`. Its first results have the dtypes `outs`."""
 
         def function(*arrays: Any) -> list[Any]:
             results = self._body(body, arrays, place)
-            kept = [x.array for x in results[len(outs) :]]
-            return [*map(self.converted, results, outs), *kept]
+            casts = zip(results, outs, strict=False)
+            kept = [self.cast(x, to) if is_float(x) and x.dtype != to else x for x, to in casts]
+            return [*kept, *results[len(outs) :]]
 
         avals = list(map(with_dtype, (v.aval for v in _arguments(body)), ins))
         closed = jax.make_jaxpr(function)(*avals)
@@ -116,12 +131,12 @@ class Retrace(Planned):
             closed = jax.make_jaxpr(jax.jit(jaxpr_as_fun(closed)))(*avals)
         return closed if hasattr(body, "consts") else closed.jaxpr
 
-    def _nested(self, step: Step, given: list[Held], place: Place) -> list[Any]:
+    def _nested(self, step: Step, given: list[Any], place: Place) -> list[Any]:
         eqn, before = step.eqn, self._changed
-        held, traced = [x.dtype for x in given], _dtypes(eqn.invars)
+        held, traced = [getattr(x, "dtype", None) for x in given], _dtypes(eqn.invars)
         if step.op == "shard_map":
             return self._shard_map(eqn, given, place)
-        if step.op not in OPEN:
+        if not is_open(step):
             wanted, new = traced, nesting.map_bodies(eqn, lambda body: self._closed(body, place))
         else:
             rebuild = {
@@ -131,9 +146,9 @@ class Retrace(Planned):
             }
             wanted, new = rebuild.get(step.op, self._rebuilt_call)(eqn, held, place)
         if self._changed == before and held == traced:
-            return compat.bind(eqn.primitive, [x.array for x in given], eqn.params)
+            return compat.bind(eqn.primitive, given, eqn.params)
         operands = list(map(self.converted, given, wanted))
-        if step.op.startswith("custom_") and step.op in OPEN:
+        if step.op.startswith("custom_") and is_open(step):
             body = bodies(new)[0]
             if wanted != traced or _results(body) != _dtypes(eqn.outvars):
                 return derivatives.with_rule_of(eqn, jaxpr_as_fun(body), self._widely)(*operands)
@@ -183,21 +198,21 @@ class Retrace(Planned):
                 return ins, self._traced(body, place, ins, joined)
             ins[carry] = joined
 
-    def _shard_map(self, eqn: Any, given: list[Held], place: Place) -> list[Any]:
+    def _shard_map(self, eqn: Any, given: list[Any], place: Place) -> list[Any]:
         params = eqn.params
         mapped = jax.shard_map(
-            lambda *arrays: tuple(x.array for x in self._body(params["jaxpr"], arrays, place)),
+            lambda *arrays: tuple(self._body(params["jaxpr"], arrays, place)),
             mesh=params["mesh"],
             in_specs=tuple(params["in_specs"]),
             out_specs=tuple(params["out_specs"]),
-            axis_names=params.get("manual_axes") or params["newly_manual_axes"],
+            axis_names=compat.manual_axes(params),
             check_vma=params["check_vma"],
         )
-        return list(mapped(*(x.array for x in given)))
+        return list(mapped(*given))
 
     def _widely(self, closed: Any, arrays: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
         walk = Walk(jaxpr_as_fun, closed)
-        again = Retrace(walk, Sites(walk, None), self.precision, Choices(), all_wide=True)
+        again = Retrace(walk, Sites(walk, Constants(walk.sources)), self.treatments, None)
         return again.function(arrays, dtypes)
 
 

@@ -1,8 +1,11 @@
 """The rows of a plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jaxops.jaxpr.routes.launches import Launch
+from jaxops.precision.assessment import Tie
+from jaxops.precision.sites import CONSTANT, Site
+from jaxops.tools.adapt.identity import Identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +19,8 @@ class Adaptation:
     code: str
     backward: bool
     how: str
-    scales: tuple[int, ...]
-    """If it is scaled, the exponent of two for each float operand."""
+    scales: tuple[int, ...] = ()
+    """The exponents of two that a plan of format 1 had fixed. Scales are now found at run time."""
     exact: bool
     """Whether it gives the original's result for every input."""
     checked: bool
@@ -35,8 +38,21 @@ class Conversion:
     to: str
 
     def __post_init__(self) -> None:
-        if not self.dtype.startswith(("float", "bfloat")) or self.to != "float32":
+        if not self.dtype.startswith(("float", "bfloat")) or self.to not in ("float16", "float32"):
             raise ValueError(f"no plan converts {self.name} from {self.dtype} to {self.to}")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """All that calibration decides. The rest follows from the chip's table."""
+
+    wide: tuple[Site, ...]
+    keeps_float64: bool
+    """Whether float64 stays on the AI CPU, since float32 would lose too much."""
+
+    @property
+    def has_constants(self) -> bool:
+        return any(site.op == CONSTANT for site in self.wide)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -49,11 +65,22 @@ class Outcome:
     unknown: list[Launch]
     inputs: list[Conversion]
     unchecked: list[str]
-    error: float | None
-    error_before: float | None
-    jit_error: float | None
-    tolerance: float | None
-    output: str | None
+    choices: Choices
+    program: Identity | None
+    error: float | None = None
+    error_before: float | None = None
+    jit_error: float | None = None
+    tolerance: float | None = None
+    output: str | None = None
+    advice: str = ""
+    ties: list[Tie] = field(default_factory=list)
+
+    @property
+    def float32_modules(self) -> list[str]:
+        """The paths of the modules in which a step is kept in float32, in the program's order."""
+        halves = (x for x in self.choices.wide if x.dtype not in ("float32", "float64"))
+        wide = {site.module for site in halves} - {""}
+        return list(dict.fromkeys(row.module for row in self.changes if row.module in wide))
 
     @property
     def _is_accurate(self) -> bool:

@@ -1,52 +1,83 @@
-"""Powers of two that bring a step's operands and result into float16's range."""
+"""Powers of two that bring a step's operands and result into float16's range.
+
+They are taken from the values at run time, so they hold for any input.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-PRODUCTS = ("dot_general", "conv_general_dilated")
-# Scaling every operand of these scales the result alike.
-_HOMOGENEOUS = (
-    *("reduce_window_max", "reduce_window_min", "reduce_window_sum", "reduce_sum", "cumsum"),
-    *("add", "add_any", "sub", "scatter-add"),
-)
-_LEAST, _MOST = -6, 14  # the exponents of a peak that is left alone
-_FLOAT32 = 126
-_LOW, _HIGH = 0, 10  # where another is brought, to leave room for other inputs
+import numpy as np
 
+from jaxops.jaxpr.primitives import group
+from jaxops.jaxpr.walk import Step
+from jaxops.precision.lineage import terms
 
-def exponents(op: str, operands: Sequence[float], result: float) -> tuple[int, ...]:
-    """For each float operand and then the result, from their peaks. Empty if none is needed."""
-    if op in PRODUCTS and len(operands) == 2:
-        shifts = list(map(_shift, operands))
-        needed = _shift(math.ldexp(result, sum(shifts)))
-        peaks = [math.ldexp(peak, shift) for peak, shift in zip(operands, shifts, strict=True)]
-        shifts[peaks.index(min(peaks) if needed > 0 else max(peaks))] += needed
-        # Terms may cancel, so a small result must not push an operand out of range.
-        shifts = [
-            min(s, _HIGH - _exponent(x)) if s > 0 else s
-            for s, x in zip(shifts, operands, strict=True)
-        ]
-        found = (*shifts, sum(shifts))
-    else:
-        found = (_shift(max(*operands, result)),) * (len(operands) + 1) * (op in _HOMOGENEOUS)
-    return found if any(found) and are_consistent(op, found) else ()
+_RANGE = 15  # float16 holds everything below two to this power, with a rounding to spare
+_EXPONENT_BITS = np.int32(0x7F800000)
+_LEAST, _MOST = np.float32(2.0**-100), np.float32(2.0**127)
 
 
-def are_consistent(op: str, found: Sequence[int]) -> bool:
-    """Whether the last undoes the others, and each power is a float32."""
-    if not found or max(map(abs, found)) > _FLOAT32:
-        return False
-    return (
-        len(found) == 3 and found[0] + found[1] == found[2]
-        if op in PRODUCTS
-        else len({*found}) == 1
-    )
+class Scaling(NamedTuple):
+    top: int
+    """Each operand's peak is brought just below two to this power."""
+    axes: list[Mapping[int, int]] | None
+    """For each operand of a product, the result's axis for each of its own that is not summed.
+
+    Each row gets its own power, so a large one costs its neighbours nothing. With None, all the
+    operands share one.
+    """
 
 
-def _exponent(peak: float) -> int:
-    return math.frexp(peak)[1]
+def of(step: Step, sums_in_float32: bool) -> Scaling | None:
+    """None if scaling the operands does not just scale the result."""
+    window = step.eqn.params.get("window_dimensions", ()) if step.eqn else ()
+    growth = math.ceil(math.log2(max(terms(step), math.prod(window), 2)))
+    if step.op in group("products") and len(step.invars) == 2:
+        return Scaling(_RANGE if sums_in_float32 else (_RANGE - growth) // 2, _free_axes(step))
+    return Scaling(_RANGE - 1 - growth, None) if step.op in group("homogeneous") else None
 
 
-def _shift(peak: float) -> int:
-    exponent = _exponent(peak)
-    return _HIGH - exponent if exponent > _MOST else _LOW - exponent if exponent < _LEAST else 0
+def unit(xp: Any, x: Any, kept: tuple[int, ...], top: int) -> Any:
+    """The power of two to divide float32 `x` by, for each index along the `kept` axes."""
+    reduced = tuple(axis for axis in range(x.ndim) if axis not in kept)
+    peak = xp.asarray(xp.max(abs(x), reduced, keepdims=True) if x.size else xp.float32(1))
+    power = xp.asarray(peak.view(np.int32) & _EXPONENT_BITS).view(np.float32)
+    return xp.minimum(xp.maximum(power, _LEAST) * np.float32(2.0 ** (1 - top)), _MOST)
+
+
+def shared_unit(xp: Any, arrays: list[Any], top: int) -> Any:
+    """One for all. An infinity, such as a pool's padding, does not set it."""
+    found = _LEAST
+    for x in arrays:
+        found = xp.maximum(found, unit(xp, xp.where(abs(x) < np.inf, x, 0), (), top).reshape(()))
+    return found
+
+
+def in_result(xp: Any, units: Any, axes: Mapping[int, int], rank: int) -> Any:
+    """An operand's units, laid out to broadcast against the product."""
+    if not (axes and units.ndim):
+        return units.reshape(())
+    order = sorted(axes, key=axes.__getitem__)
+    shape = [1] * rank
+    for axis in order:
+        shape[axes[axis]] = units.shape[axis]
+    others = [axis for axis in range(units.ndim) if axis not in axes]
+    return xp.transpose(units, [*order, *others]).reshape(shape)
+
+
+def _free_axes(step: Step) -> list[Mapping[int, int]]:
+    params = step.eqn.params if step.eqn else {}
+    if step.op == "dot_general":
+        contracted, batch = params["dimension_numbers"]
+        found: list[Mapping[int, int]] = []
+        start = len(batch[0])
+        for v, summed, shared in zip(step.invars, contracted, batch, strict=True):
+            free = [axis for axis in range(v.aval.ndim) if axis not in (*summed, *shared)]
+            found.append({axis: i for i, axis in (*enumerate(shared), *enumerate(free, start))})
+            start += len(free)
+        return found
+    if step.op == "conv_general_dilated" and params["batch_group_count"] == 1:
+        images, kernel, result = params["dimension_numbers"]
+        return [{images[0]: result[0]}, {kernel[0]: result[1]}]
+    return [{}, {}]

@@ -1,21 +1,23 @@
-"""Runs a JAX function step by step, and shows or records its intermediates."""
+"""Runs a JAX function step by step, and shows or records its values."""
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxops.jaxpr import eager
-from jaxops.jaxpr.execution import Execution, Place, deep_recursion, stepwise
+from jaxops.jaxpr.execution import Place, deep_recursion, stepwise
+from jaxops.jaxpr.primitives import group
 from jaxops.jaxpr.tracing import Application
-from jaxops.jaxpr.walk import Step, Walk
+from jaxops.jaxpr.walk import Step
+from jaxops.precision.evaluator import Evaluator, Observer, Policy, Value
+from jaxops.precision.floats import is_inexact, limits
+from jaxops.precision.subject import Subject
 from jaxops.tools.diverge.recording import Layer, Recording
-from jaxops.tools.drift.measures import limits
-from jaxops.tools.drift.widening import is_inexact
 
-COPIES = frozenset({*eager.MOVES, *eager.PLACEMENTS, "convert_element_type", "astype"})
+COPIES = frozenset(eager.MOVES) | group("placements", "casts")
 
 
 class Narrowed(NamedTuple):
@@ -26,7 +28,7 @@ class Narrowed(NamedTuple):
     source: str = ""
 
     def by(self, x: Any, source: str) -> "Narrowed":
-        if eager.is_numeric(x) and is_inexact(x.dtype) and limits(x.dtype).epsilon > self.epsilon:
+        if is_inexact(x) and limits(x.dtype).epsilon > self.epsilon:
             return Narrowed(limits(x.dtype).epsilon, x.dtype.name, source)
         return self
 
@@ -42,79 +44,63 @@ def narrowings(recording: Recording) -> list[Narrowed]:
     return each
 
 
-class Call(NamedTuple):
-    walk: Walk
-    arrays: Sequence[Any]
-    results: Sequence[str]
-    """Where each output lies in what is returned."""
-
-
 @dataclass(eq=False)
-class Traced:
-    array: Any
+class Provenance:
     place: Place
+    narrowed: Narrowed
     parents: frozenset[int] = frozenset()
     layer: int | None = None
-    narrowed: Narrowed = field(default_factory=Narrowed)
-
-    def __post_init__(self) -> None:
-        source = str(self.place.source) if self.place.steps else ""  # none for a weight or argument
-        self.narrowed = self.narrowed.by(self.array, source)
-
-    @property
-    def is_float(self) -> bool:
-        return eager.is_numeric(self.array) and is_inexact(self.array.dtype)
 
 
-class Observed(Execution[Traced]):
-    """`observe(step, operands, results)` sees each step that has no body."""
+class Tracker(Observer):
+    """Notes where each value comes from, and shows it to `visit` with the step's operands."""
 
-    def __init__(
-        self, walk: Walk, observe: Callable[[Step, Sequence[Traced], Sequence[Traced]], None]
-    ) -> None:
-        super().__init__(walk)
-        self._observe = observe
+    def __init__(self, visit: Callable[[Value, Sequence[Value]], None]) -> None:
+        self._visit = visit
 
-    def given(self, array: Any) -> Traced:
-        return Traced(array, Place(self.walk.caller))
+    def input(self, value: Value, place: Place, is_argument: bool) -> None:
+        value.note = Provenance(place._replace(steps=()), Narrowed().by(value.arrays[0], ""))
+        if is_argument:
+            self._visit(value, ())
 
-    def decision(self, value: Traced) -> Any:
-        return value.array
+    def step(self, step: Step, place: Place, given: list[Value], results: list[Value]) -> None:
+        for x in results:
+            self._note(x, place, given)
+            self._visit(x, given)
 
-    def arranged(self, function: Callable[..., Any], *values: Traced) -> Traced:
-        array, narrowed = function(*(x.array for x in values)), coarsest(x.narrowed for x in values)
-        return Traced(array, values[0].place, _parents(values), narrowed=narrowed)
+    def arranged(self, value: Value, parts: Sequence[Value]) -> None:
+        self._note(value, parts[0].note.place, parts)
 
-    def leaf(self, step: Step, given: list[Traced], place: Place) -> list[Traced]:
-        arrays = eager.run_as_traced(step, [x.array for x in given])
-        results = [Traced(x, place, narrowed=coarsest(x.narrowed for x in given)) for x in arrays]
-        self._observe(step, given, results)
-        return results
-
-
-def _parents(values: Sequence[Traced]) -> frozenset[int]:
-    return frozenset().union(*(x.parents for x in values))
+    def _note(self, value: Value, place: Place, given: Sequence[Value]) -> None:
+        narrowed = coarsest(x.note.narrowed for x in given).by(value.arrays[0], str(place.source))
+        parents = frozenset[int]().union(*(x.note.parents for x in given))
+        value.note = Provenance(place, narrowed, parents)
 
 
-def traced(tool: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Call:
-    application = Application(function, args, kwargs)
-    arrays = application.concrete(tool)
+def op_of(value: Value) -> str:
+    steps = value.note.place.steps
+    return steps[-1].op if steps else "argument"
+
+
+def traced(tool: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Subject:
     with deep_recursion():
-        return Call(Walk(function, application.trace()), arrays, application.results)
+        return Subject.of(tool, Application(function, args, kwargs), constants=False)
 
 
-def run(call: Call, observe: Callable[..., None]) -> dict[str, Traced]:
+def run(subject: Subject, visit: Callable[..., None], *shadow: Policy) -> dict[str, Value]:
+    """The results, by where each lies in what is returned."""
     with deep_recursion(), stepwise():
-        outputs = zip(call.results, Observed(call.walk, observe).outputs(call.arrays), strict=True)
-    return {where: x for where, x in outputs if eager.is_numeric(x.array)}
+        values = Evaluator(subject, Policy(), *shadow, observer=Tracker(visit)).results()
+    pairs = zip(subject.application.results, values, strict=True)
+    return {where: x for where, x in pairs if eager.is_numeric(x.arrays[0])}
 
 
-def record(call: Call) -> Recording:
+def record(subject: Subject) -> Recording:
     recorder = _Recorder()
-    outputs = run(call, recorder.observe)
+    outputs = run(subject, recorder.visit)
     recorder.flush()
     for where, x in outputs.items():
-        index = recorder.add(x) if x.layer is None else x.layer
+        index = recorder.add(x.note, x.arrays[0]) if x.note.layer is None else x.note.layer
         recorder.layers[index] = recorder.layers[index].returned(where)
     return Recording(recorder.layers, recorder.arrays)
 
@@ -126,28 +112,33 @@ class _Recorder:
         self.layers: list[Layer] = []
         self.arrays: list[np.ndarray] = []
         self._line: object = None
-        self._made: weakref.WeakKeyDictionary[Traced, None] = weakref.WeakKeyDictionary()
+        self._made: weakref.WeakKeyDictionary[Provenance, Any] = weakref.WeakKeyDictionary()
 
-    def observe(self, step: Step, given: Sequence[Traced], results: Sequence[Traced]) -> None:
-        for x in results:
-            if (line := x.place[:4]) != self._line:
-                self.flush()
-                self._line = line
-            x.parents = _parents(given)
-            # A copy of a weight or of a layer says nothing new.
-            if x.is_float and (step.op not in COPIES or any(y in self._made for y in given)):
-                self._made[x] = None
+    def visit(self, value: Value, given: Sequence[Value]) -> None:
+        note = value.note
+        if not note.place.steps:
+            return
+        if (line := note.place[:4]) != self._line:
+            self.flush()
+            self._line = line
+            note.parents = frozenset().union(*(x.note.parents for x in given))
+        # A copy of a weight or of a layer says nothing new.
+        is_new = op_of(value) not in COPIES or any(x.note in self._made for x in given)
+        if is_new and is_inexact(value.arrays[0]):
+            self._made[note] = value.arrays[0]
 
     def flush(self) -> None:
-        for x in list(self._made):
-            self.add(x)
+        for note, array in list(self._made.items()):
+            self.add(note, array)
         self._made.clear()
 
-    def add(self, x: Traced) -> int:
-        source, op = str(x.place.source), x.place.steps[-1].op if x.place.steps else "argument"
-        name, parents = x.place.module or source, tuple(sorted(x.parents))
-        x.layer = len(self.layers)
-        x.parents = frozenset([x.layer])
-        self.layers.append(Layer(name=name, op=op, source=source, parents=parents))
-        self.arrays.append(np.asarray(x.array))
-        return x.layer
+    def add(self, note: Provenance, array: Any) -> int:
+        place, parents = note.place, tuple(sorted(note.parents))
+        source, op = str(place.source), place.steps[-1].op if place.steps else "argument"
+        note.layer = len(self.layers)
+        note.parents = frozenset([note.layer])
+        self.layers.append(
+            Layer(name=place.module or source, op=op, source=source, parents=parents)
+        )
+        self.arrays.append(np.asarray(array))
+        return note.layer

@@ -1,126 +1,110 @@
-"""Runs a port, and matches its intermediates and results with a golden's layers."""
+"""A port as a sequence of values, each beside a shadow that shows its rounding noise."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.jaxpr.execution import Place, deep_recursion, stepwise
-from jaxops.jaxpr.walk import Step
+from jaxops.jaxpr.execution import Place
+from jaxops.precision.evaluator import Value
+from jaxops.precision.float64 import Float64
+from jaxops.precision.floats import SINGLE, is_inexact, limits, widen
+from jaxops.precision.perturbation import Perturbed
+from jaxops.precision.subject import Subject
 from jaxops.tools.diverge import jax_layers
-from jaxops.tools.diverge.jax_layers import Call, Narrowed, Traced, coarsest
-from jaxops.tools.diverge.matching import Intermediate, Match, Matcher, compared, norm, ordinary
+from jaxops.tools.diverge.jax_layers import Narrowed
 from jaxops.tools.diverge.recording import Recording
-from jaxops.tools.drift.ledger import Ledger, Value
-from jaxops.tools.drift.measures import ratio
-from jaxops.tools.drift.paired import Paired
-from jaxops.tools.drift.trial import Shared
-from jaxops.tools.drift.written import Constants
 
 _SAME_ORDER = ("reshape", "squeeze", "stop_gradient", "copy")
 
 
+class Intermediate(NamedTuple):
+    """Where a port computes a value."""
+
+    order: int
+    size: int
+    module: str
+    source: str
+    code: str
+    op: str
+    narrowed: Narrowed
+
+
+class Computed(NamedTuple):
+    where: Intermediate
+    array: Any
+    shadow: Callable[[], Any] | None = None
+    """Gives the value in 64 bits, where the port can be run so."""
+
+
 class Port:
-    """What a port computes, as far as it bears on one golden."""
+    def run(self, visit: Callable[[Computed], None], shadowed: bool) -> dict[str, Computed]:
+        """Show each float value to `visit`, in the same order each time, and give the results."""
+        raise NotImplementedError
 
-    def __init__(self, golden: Recording) -> None:
-        self._golden = golden
-        self.matcher = Matcher(golden.arrays)
-        self.outputs: dict[str, Intermediate] = {}
-        self.narrowed = Narrowed()
-        """That of its results."""
-        self.unpaired: tuple[list[Any], list[Any]] = [], []
-        """The shapes of the golden's results and of its own that `returned` found no twin for."""
-        self._count = 0
-        self._call: Call | None = None
 
-    def run(self, call: Call) -> None:
-        self._call = call
-        for x in call.arrays:
-            self._offer(Traced(x, Place(call.walk.caller)))
-        outputs = jax_layers.run(call, self._observe)
-        self.outputs = {where: self._described(x) for where, x in outputs.items()}
-        self.narrowed = coarsest(x.narrowed for x in outputs.values())
+class TracedPort(Port):
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
 
-    def replay(self, recording: Recording) -> None:
-        each = jax_layers.narrowings(recording)
-        for i, (layer, x) in enumerate(zip(recording.layers, recording.arrays, strict=True)):
-            module = layer.name * (layer.name != layer.source)
-            found = Intermediate(x, i, module, layer.source, "", layer.op, each[i].epsilon)
-            if self.matcher.wants(x.size):
-                self.matcher.offer(found)
-            self.outputs |= dict.fromkeys(layer.results, found)
-        self.narrowed = coarsest(each[x.order] for x in self.outputs.values())
+    def run(self, visit: Callable[[Computed], None], shadowed: bool) -> dict[str, Computed]:
+        count = 0
 
-    def _observe(self, step: Step, _: object, results: Sequence[Traced]) -> None:
-        for x in results if step.op not in _SAME_ORDER else ():
-            self._offer(x)
+        def computed(value: Value) -> Computed:
+            nonlocal count
+            count += 1
+            place, (array, *other) = value.note.place, value.arrays
+            where = place.module, str(place.source), place.source.code, jax_layers.op_of(value)
+            found = Intermediate(count, array.size, *where, value.note.narrowed)
+            return Computed(found, array, partial(shadow.widened, *other) if other else None)
 
-    def _offer(self, x: Traced) -> None:
-        if x.is_float and self.matcher.wants(x.array.size):
-            self.matcher.offer(self._described(x))
+        def shown(value: Value, _: object) -> None:
+            if is_inexact(value.arrays[0]) and jax_layers.op_of(value) not in _SAME_ORDER:
+                visit(computed(value))
 
-    def _described(self, x: Traced) -> Intermediate:
-        self._count += 1
-        source, module, _, iteration, steps = x.place
-        op = steps[-1].op if steps else "argument"
-        where = module, str(source), source.code, op
-        return Intermediate(x.array, self._count, *where, x.narrowed.epsilon, (steps, iteration))
+        shadow = _Shadow(self._subject)
+        outputs = jax_layers.run(self._subject, shown, *[shadow] * shadowed)
+        return {where: computed(x) for where, x in outputs.items()}
 
-    def returned(self) -> dict[int, Match]:
-        """The golden's outputs that stand for a result of the port, each with its error.
 
-        Results are paired by key, by position if both sides have the same places, or else by value.
-        """
-        arrays, layers = self._golden.arrays, enumerate(self._golden.layers)
-        theirs = {where: i for i, layer in layers for where in layer.results}
-        in_step = theirs.keys() == self.outputs.keys()
-        pairs = [
-            (not (one == other and (in_step or "'" in one)), _compared(arrays[i], x), one, other)
-            for one, i in theirs.items()
-            for other, x in self.outputs.items()
-            if arrays[i].size == x.array.size > 0 and (one == other or not in_step)
-        ]
-        matches: dict[int, Match] = {}
-        left, right = set(theirs), set(self.outputs)
-        for _, match, one, other in sorted(pairs, key=lambda pair: (pair[0], *pair[1][:2])):
-            if one in left and other in right:
-                matches[theirs[one]] = match
-                left, right = left - {one}, right - {other}
-        self.unpaired = (
-            [arrays[i].shape for where, i in theirs.items() if where in left],
-            [x.array.shape for where, x in self.outputs.items() if where in right],
+class _Shadow(Float64):
+    """In float64, from other values that would round to the same half-precision inputs.
+
+    The golden's weights are such values, so a right port is as far from this as from the golden.
+    """
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self._mover = Perturbed(subject, 0.0, seed=0)
+
+    def constant(self, array: Any, place: Place) -> Any:
+        """A short binary fraction, such as 0.5, was written so."""
+        is_short = is_inexact(array) and not array.ndim and math.frexp(abs(array))[0] * 16 % 1 == 0
+        return widen(array) if is_short else super().constant(array, place)
+
+    def widened(self, array: Any) -> Any:
+        if is_inexact(array) and (epsilon := limits(array.dtype).epsilon) > SINGLE:
+            return self._mover.moved(array, 0.75 * epsilon)  # the mean rounding is smaller
+        return widen(array)
+
+
+class RecordedPort(Port):
+    def __init__(self, recording: Recording, shadows: Sequence[np.ndarray | None] = ()) -> None:
+        self._recording, self._shadows = recording, shadows or [None] * len(recording.layers)
+
+    def run(self, visit: Callable[[Computed], None], shadowed: bool) -> dict[str, Computed]:
+        recording, outputs = self._recording, dict[str, Computed]()
+        columns = (
+            recording.layers,
+            recording.arrays,
+            self._shadows,
+            jax_layers.narrowings(recording),
         )
-        return matches
-
-    def roundings(self, keys: Collection[object]) -> dict[object, float]:
-        """How far rounding alone has moved these intermediates, by a run beside float64."""
-        if self._call is None:
-            return {}
-        walk, arrays, _ = self._call
-        run = _Rounding(Shared(walk, Constants(walk.sources)), keys)
-        with deep_recursion(), stepwise():
-            run.outputs(arrays)
-        return run.errors
-
-
-class _Rounding(Paired):
-    def __init__(self, shared: Shared, keys: Collection[object]) -> None:
-        super().__init__(shared, Ledger(None))
-        self._keys = keys
-        self.errors: dict[object, float] = {}
-
-    def leaf(self, step: Step, given: list[Value], place: Place) -> list[Value]:
-        results = super().leaf(step, given, place)
-        if (key := (place.steps, place.iteration)) in self._keys:
-            errors = (
-                ratio(float(np.linalg.norm(ordinary(x.real) - ordinary(x.shadow))), norm(x.shadow))
-                for x in results
-            )
-            self.errors[key] = max(errors)
-        return results
-
-
-def _compared(golden: np.ndarray, result: Intermediate) -> Match:
-    """A result of the golden's shape has no excuse for another layout."""
-    return compared(golden, result, as_it_is=golden.shape == result.array.shape)
+        for i, (layer, x, shadow, narrowed) in enumerate(zip(*columns, strict=True)):
+            module = layer.name * (layer.name != layer.source)
+            where = Intermediate(i, x.size, module, layer.source, "", layer.op, narrowed)
+            visit(found := Computed(where, x, None if shadow is None else shadow.view))
+            outputs |= dict.fromkeys(layer.results, found)
+        return outputs

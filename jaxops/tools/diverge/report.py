@@ -49,6 +49,8 @@ class Compared:
     source: str
     code: str
     advice: str = ""
+    where: str = ""
+    """Which of its elements differ, if only some do."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +64,7 @@ class Divergence(Reported):
         unjudged: What could not be compared, in words.
         dtype: The coarsest dtype of either side.
         narrowed_at: The line where the port casts to that dtype, if the golden has none as coarse.
+        padding: If the port differs only in rows that look like padding, which those are.
         unmatched: The rows that the port does not compute as they are, though later ones agree.
         resolution: The largest error that any layer was allowed. A smaller fault may go unseen.
 
@@ -77,6 +80,7 @@ class Divergence(Reported):
     unjudged: list[str]
     dtype: str
     narrowed_at: str = ""
+    padding: str = ""
 
     @property
     def unmatched(self) -> list[Compared]:
@@ -124,8 +128,11 @@ class Divergence(Reported):
     def _report(self) -> Report:
         findings, rows = [], []
         if first := self.first:
-            title = located(first.module, first.source) if first.source else first.name
-            findings.append(Finding(Mark("DIFFERS", Tone.BAD), title, first.code, [first.advice]))
+            title = (
+                located(first.module, first.source) if first.source else first.module or first.name
+            )
+            details = [f"It differs in {first.where}."] * bool(first.where) + [first.advice]
+            findings.append(Finding(Mark("DIFFERS", Tone.BAD), title, first.code, details))
             rows = self.rows[max(self._position - _AROUND, 0) : self._position + _AROUND + 1]
         findings += (Finding(Mark("unjudged", Tone.UNSURE), text) for text in self.unjudged)
         notes = []
@@ -140,6 +147,11 @@ class Divergence(Reported):
         return Report(self._verdict(), tone, findings, _HEADER, list(map(_cells, rows)), notes)
 
     def _verdict(self) -> str:
+        if self.first and self.padding:
+            return (
+                f"Only the padded rows differ, where {self.padding}, from {self.first.name} on. "
+                "The port reproduces all the others: pass `mask=` to leave the padding out."
+            )
         if first := self.first:
             found = f"its error is {first.error:.2g}"
             if not first.error < math.inf:

@@ -1,6 +1,8 @@
 """Records the output of each module of a PyTorch model."""
 
+import copy
 import dataclasses
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -34,6 +36,32 @@ def record(model: Any, args: Any, kwargs: Any) -> Recording:
         with recorder:
             model(*args, **kwargs)
     return Recording(recorder.layers, recorder.arrays, _notes(model))
+
+
+def shadows(model: Any, args: Any, kwargs: Any, recording: Recording) -> list[np.ndarray | None]:
+    """Each layer in float64, from weights that are moved by one rounding, where that can be had."""
+    twin, generator = copy.deepcopy(model), torch.Generator().manual_seed(0)
+    for x in twin.parameters():
+        if x.is_floating_point():
+            shifts = torch.rand(x.shape, generator=generator, dtype=torch.float64) - 0.5
+            x.data = x.data.double() * (1 + 0.75 * torch.finfo(x.dtype).eps * shifts.to(x.device))
+    given = jax.tree.map(lambda x: x.double() if _is_float(x) else x, (args, kwargs))
+    try:
+        wide = record(twin.double(), *given)
+    except (RuntimeError, TypeError):  # a module or a device that has no float64
+        return []
+    found: dict[object, deque[np.ndarray]] = defaultdict(deque)
+    for layer, array in zip(wide.layers, wide.arrays, strict=True):
+        found[layer.name, layer.is_input, array.shape].append(array)
+    queues = (
+        found[x.name, x.is_input, y.shape]
+        for x, y in zip(recording.layers, recording.arrays, strict=True)
+    )
+    return [queue.popleft() if queue else None for queue in queues]
+
+
+def _is_float(x: Any) -> bool:
+    return isinstance(x, torch.Tensor) and x.is_floating_point()
 
 
 def _notes(model: Any) -> list[str]:

@@ -1,1 +1,1 @@
-"""`drift`: the steps of a JAX function whose rounding spoils its result."""
+"""`drift`: the steps of a JAX function whose rounding corrupts its result."""

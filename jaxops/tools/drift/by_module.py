@@ -7,9 +7,10 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from jaxops.precision.errors import ratio
+from jaxops.precision.floats import limits
 from jaxops.reports.display import Cell, Mark, Report, Reported, Tone, counted, located
 from jaxops.tools.drift.advice import figure
-from jaxops.tools.drift.measures import limits, ratio
 from jaxops.tools.drift.rows import Drifted
 
 _TIGHT = 4  # another input may well raise a peak this much

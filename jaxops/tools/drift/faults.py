@@ -1,199 +1,197 @@
-"""Turns the suspects of a run into its faults."""
+"""Turns what a run and its search have found into faults, each with a place and advice."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from jaxops.jaxpr import eager
-from jaxops.jaxpr.execution import Endless, Place
-from jaxops.jaxpr.interpreter import constants
-from jaxops.tools.drift import advice, measures
-from jaxops.tools.drift.ledger import Amplifier, Ledger, Share
+from jaxops.jaxpr.execution import Place
+from jaxops.precision.assessment import Assessment
+from jaxops.precision.errors import Verdict
+from jaxops.precision.float64 import Float64
+from jaxops.precision.floats import is_inexact, limits
+from jaxops.precision.perturbation import Perturbed
+from jaxops.precision.search import fewest
+from jaxops.precision.sites import Site
+from jaxops.tools.drift import advice
+from jaxops.tools.drift.culprits import Culprits, FaultSearch
+from jaxops.tools.drift.ledger import Amplifier, Ledger, Share, Suspect, op_at
 from jaxops.tools.drift.origins import Event
-from jaxops.tools.drift.outputs import Output
 from jaxops.tools.drift.rows import Cause, Fault
-from jaxops.tools.drift.search import Effect, Group, search
-from jaxops.tools.drift.trial import Shared, Site, Suspect, Trial
-from jaxops.tools.drift.widening import is_inexact, widen
-from jaxops.tools.drift.written import Written
 
-# The trials of one search may touch this many elements, which takes some seconds.
-_WORK, _WORK_OF_A_STEP = 2e9, 2e4
-_LEAST_TRIALS, _MOST_TRIALS = 12, 200
+_TABLE_GAIN = 8  # how many of its own epsilons a table's rounding may cost a result
 
 
-@dataclass
-class Inquiry:
-    shared: Shared
-    ledger: Ledger
-    arguments: Sequence[Any]
+class Diagnosis:
+    def __init__(self, assessment: Assessment, ledger: Ledger) -> None:
+        self._assessment, self._ledger = assessment, ledger
+        self._subject, self._rows = assessment.subject, ledger.rows
+        self._places = self._subject.sites.places
 
-    def of_spoilt(self, outputs: Sequence[Output], errors: Sequence[float]) -> list[Fault]:
-        """The faults behind these outputs, which are past their tolerance."""
-        shares: dict[Site, Share] = {}
-        for output in outputs:
-            total = sum(share.error for share in output.value.shares.values())
-            for site, share in output.value.shares.items():
+    def of_failing(self) -> list[Fault]:
+        """The faults behind the results that are past what they may be."""
+        shares = self._shares()
+        scores = {
+            (kind, site): shares.get(site, Share(0.0)).error
+            + (0.0 if kind in ("rounding", "method") else seen.score)
+            for (kind, site), seen in self._ledger.suspects.items()
+        }
+        alike: dict[object, list[Culprits]] = defaultdict(list)
+        for found in FaultSearch(self._assessment, self._ledger).run(scores):
+            alike[self._identity(found, shares)].append(found)
+        return [fault for members in alike.values() for fault in self._faults(members, shares)]
+
+    def _shares(self) -> dict[Site, Share]:
+        """A guess at each site's share in the error of a failing result or decision."""
+        assessment, shares = self._assessment, dict[Site, Share]()
+        notes = [assessment.notes[i] for i in assessment.results if i in assessment.evidence]
+        notes += (self._ledger.deciding[flip.place.steps] for flip in assessment.changed.values())
+        for note in notes:
+            total = sum(share.error for share in note.shares.values())
+            for site, share in note.shares.items():
                 scaled = share._replace(error=share.error / total)
                 shares[site] = max(scaled, shares.get(site, scaled), key=lambda each: each.error)
-        scores = {
-            (kind, site): seen.score
-            if kind in ("underflow", "constant")
-            else shares.get(site, Share(0.0)).error
-            for (kind, site), seen in self.ledger.suspects.items()
-        }
-        if not scores:
-            return []
+        return shares
 
-        whole = _worst(outputs, errors)
+    def _identity(self, found: Culprits, shares: dict[Site, Share]) -> object:
+        """What one remedy fixes is one fault, such as the roundings that one step magnifies."""
+        kind, site = found.suspects[0]
+        if kind == "underflow" and site.backward:
+            return kind
+        if kind not in ("rounding", "method"):
+            return site
+        if (amplifier := shares.get(site, Share(0.0)).amplifier) and amplifier.cancels:
+            return amplifier.place.steps[-1].op, amplifier.place.source
+        return self._decision(found) or (amplifier and self._places[site].source) or site
 
-        def trial(suspects: list[Suspect]) -> Effect:
-            return self._effect(Trial(self.shared, suspects), outputs)
-
-        work = self.ledger.elements + _WORK_OF_A_STEP * len(self.ledger.rows)
-        budget = int(np.clip(_WORK / (work + 1), _LEAST_TRIALS, _MOST_TRIALS))
-        groups = search(scores, whole, trial, budget)
+    def _faults(self, members: Sequence[Culprits], shares: dict[Site, Share]) -> Iterator[Fault]:
+        """One for each module. Of errors that do about as much harm, the first stands for all."""
+        worst = max(_worst(x).excess for x in members)
+        near = (x for x in members if 3 * _worst(x).excess >= worst)
+        found = min(near, key=lambda x: min(map(self._when, x.suspects)))
         # Errors can offset each other, so one alone may do more harm than all.
-        groups = [group._replace(effect=min(group.effect, whole)) for group in groups]
-        return list(self._distinct(groups, {site: x.amplifier for site, x in shares.items()}))
-
-    def _effect(self, trial: Trial, outputs: Sequence[Output]) -> Effect:
-        try:
-            results = trial.outputs(self.arguments, [output.index for output in outputs])
-        except Endless:
-            return Effect(math.inf, math.inf)
-        return _worst(outputs, [o.error(x) for o, x in zip(outputs, results, strict=True)])
-
-    def _distinct(
-        self, groups: Sequence[Group], amplifiers: dict[Site, Amplifier | None]
-    ) -> Iterator[Fault]:
-        """Roundings that one step magnifies are one fault, and so are the errors of one site."""
-        alike: dict[object, list[Group]] = {}
-        for group in groups:
-            kind, site = group.suspects[0]
-            amplifier = amplifiers.get(site) if kind in ("rounding", "method") else None
-            together = amplifier and (amplifier.cancels or amplifier.gain == math.inf)
-            identity = (amplifier.site, together or site.source) if amplifier else site
-            alike.setdefault(identity, []).append(group)
-        for members in alike.values():
-            effect = max(group.effect for group in members)
-            # Of errors that do about as much harm, the one that is made first stands for all.
-            near = [group for group in members if 3 * group.effect.excess >= effect.excess]
-            suspect = min((group.suspects[0] for group in near), key=self._when)
-            makers = [site for group in members for _, site in group.suspects[:1]]
-            yield self._fault(suspect, effect, amplifiers.get(suspect[1]), makers)
+        whole = max(x.harm for x in self._assessment.failing.values())
+        effect = (
+            whole if self._decision(found) else min(max(_worst(x).harm for x in members), whole)
+        )
+        makers = [self._places[x.suspects[0][1]] for x in members]
+        by_module = {x[1].module: x for x in sorted(found.suspects, key=self._when, reverse=True)}
+        for suspect in by_module.values():
+            amplifier = shares.get(suspect[1], Share(0.0)).amplifier
+            yield replace(self._fault(suspect, found, amplifier, makers), effect=effect)
 
     def _when(self, suspect: Suspect) -> tuple[int, bool]:
-        return self.ledger.suspects[suspect].row, suspect[0] in ("rounding", "method")
+        return self._ledger.suspects[suspect].row, suspect[0] in ("rounding", "method")
+
+    def _decision(self, found: Culprits) -> Place | None:
+        """The first decision that the culprits change, if no result fails without one."""
+        assessment = self._assessment
+        if any(
+            assessment.followed[i].excess > 1 for i in assessment.results if i in found.verdicts
+        ):
+            return None
+        flips = [flip for key, flip in assessment.changed.items() if key in found.verdicts]
+        first = next(iter(flips or assessment.changed.values()), None)
+        return first.place._replace(iteration=()) if first else None
 
     def _fault(
-        self, suspect: Suspect, effect: Effect, amplifier: Amplifier | None, makers: list[Site]
+        self, suspect: Suspect, found: Culprits, amplifier: Amplifier | None, makers: list[Place]
     ) -> Fault:
-        (kind, site), seen = suspect, self.ledger.suspects[suspect]
-        row, dtype = min(seen.row, len(self.ledger.rows) - 1), seen.dtype
-        cause: Cause = "decision" if amplifier and amplifier.gain == math.inf else "tolerance"
+        (kind, site), seen = suspect, self._ledger.suspects[suspect]
+        place, row, decision = self._places[site], seen.row, self._decision(found)
+        later = advice.amplified(self._rows[amplifier.row]) if amplifier else ""
+        later = advice.decided(decision) if decision else later
+        cause: Cause = "decision" if decision else "tolerance"
+        updates = (self._assessment.results.get(key) for key in found.verdicts)  # type: ignore[call-overload]
         if kind == "overflow":
-            cause, text = "infinity", advice.overflow(site, seen)
+            cause, text = "infinity", advice.overflow(place, seen)
         elif kind == "underflow":
-            cause, text = "underflow", advice.underflow(site, seen, self.ledger.rows)
+            cause, text = "underflow", advice.underflow(place, seen, self._rows)
         elif kind == "constant":
-            scalar = float(np.asarray(seen.figure).astype(dtype)) if seen.scalar else None
-            cause, text = "constant", advice.constant(seen, scalar, amplifier)
+            cause, text = "constant", advice.constant(seen, later)
+        elif kind == "argument":
+            text = advice.argument(self._subject.narrowed_names(), seen, later)
+        elif all(x and x.is_lost for x in updates):
+            cause, text = "update", advice.lost_update(seen.dtype)
         elif amplifier and amplifier.cancels:
-            row, site, text = (
-                amplifier.row,
-                amplifier.site,
-                advice.cancellation(amplifier, makers, dtype),
-            )
-            dtype = self.ledger.rows[row].dtype
-        elif amplifier is None and self.ledger.rows[row].iteration and seen.figure < math.inf:
-            text = advice.accumulation(seen)
+            text = advice.cancellation(self._rows[amplifier.row], makers)
+            return self._at(amplifier.row, amplifier.place, cause, text)
         else:
+            # The run to show is the first that passes the tolerance, or else the worst.
+            row = next((i for i in self._ledger.rows_at[site] if self._rows[i].cause), row)
             cause = "nan" if seen.figure == math.inf else cause
-            text = advice.rounding(site, seen, amplifier, effect.spoils)
-        return self._at(row, site, cause, effect.error, text, dtype=dtype)
+            builds_up = not later and self._rows[row].iteration and seen.figure < math.inf
+            text = advice.rounding(place, seen, later, found.is_alone)
+            text = advice.accumulation(seen) if builds_up else text
+        return self._at(row, place, cause, text, dtype=seen.dtype)
 
-    def _at(
-        self, row: int, site: Site, cause: Cause, effect: float, text: str, **changes: Any
-    ) -> Fault:
-        where = site._asdict() | {"source": str(site.source), "cause": cause}
-        fields: Any = asdict(self.ledger.rows[row]) | where | changes
-        return Fault(**fields, step=row, effect=effect, advice=text, code=site.source.code)
+    def _at(self, row: int, place: Place, cause: Cause, text: str, **changes: Any) -> Fault:
+        row = min(row, len(self._rows) - 1)
+        where = {"op": op_at(place), "source": str(place.source), "module": place.module}
+        fields: Any = asdict(self._rows[row]) | where | {"backward": place.backward} | changes
+        fields |= {"cause": cause, "step": row, "advice": text, "code": place.source.code}
+        return Fault(**fields, effect=math.inf)
 
-    def out_of_range(self, outputs: Sequence[Output]) -> list[Fault]:
+    def out_of_range(self) -> list[Fault]:
         """The faults that float64 shares. Any other NaN of its own cannot be judged."""
         faults = {}
-        for output in outputs:
-            origin = output.value.origin
+        for i, reference in self._assessment.results.items():
+            origin = None if reference.is_finite else self._assessment.notes[i].origin
             if origin and origin.event in (Event.OVERFLOW, Event.DIVIDED_BY_UNDERFLOW):
-                site, overflows = Site.of(origin.place), origin.event is Event.OVERFLOW
+                overflows = origin.event is Event.OVERFLOW
                 cause: Cause = "infinity" if overflows else "underflow"
-                text = advice.out_of_range(site, overflows)
-                faults[site] = self._at(origin.row, site, cause, math.inf, text)
-            elif np.isnan(output.value.shadow).any():
-                place = origin.place if origin else Place(self.shared.walk.caller)
-                self.ledger.cannot_judge(place, "its NaN reaches the result, in float64 too")
+                text = advice.out_of_range(origin.place, overflows)
+                faults[origin.place.steps] = self._at(origin.row, origin.place, cause, text)
+            elif not reference.is_finite and np.isnan(reference.exact).any():
+                place = origin.place if origin else self._subject.top
+                self._subject.doubt(
+                    op_at(place), "its NaN reaches the result, in float64 too", place
+                )
         return list(faults.values())
 
-    def of_unseen_tables(self, outputs: Sequence[Output]) -> list[Fault]:
+    def of_unseen_tables(self) -> tuple[Fault, Verdict] | None:
         """A table that was rounded before the trace is a fault if a second rounding would be."""
-        top, start = self.shared.walk.top, Place(self.shared.walk.caller)
-        tables = [x for x in constants(top) if _looks_rounded(x)]
-        tables = [x for x in tables if not self.shared.constants.find(x, start)]
-        floats = [output for output in outputs if is_inexact(output.value.real.dtype)]
-        if not (tables and floats):
-            return []
-        tolerance = self.ledger.tolerance(max(measures.limits(x.dtype).epsilon for x in tables))
-        floats = [replace(x, tolerance=max(x.tolerance, tolerance)) for x in floats]
-        trial = _Blurred(self.shared, tables)
-        if not (effect := self._effect(trial, floats)).spoils or trial.first_use is None:
-            return []
-        while len(tables) > 1:
-            half = _Blurred(self.shared, tables[: len(tables) // 2])
-            guilty = self._effect(half, floats).spoils
-            tables = tables[: len(tables) // 2] if guilty else tables[len(tables) // 2 :]
-        self._effect(trial := _Blurred(self.shared, tables), floats)
-        site, dtype = Site.of(trial.first_use or start), tables[0].dtype.name
-        rows = (i for i, row in enumerate(self.ledger.rows) if row.source == str(site.source))
-        text = advice.unseen_constant(dtype)
-        fault = self._at(next(rows, 0), site, "constant", effect.error, text, dtype=dtype)
-        return [replace(fault, tolerance=tolerance)]
+        subject, results = self._subject, self._assessment.results
+        tables = {
+            key: x
+            for key, x in subject.lineages.inputs.items()
+            if _looks_rounded(x)
+            and subject.lineages.uses[key]
+            and not any(x is y for y in subject.arguments)
+            and not subject.constants.find(x, subject.top)
+        }
+        floats = [i for i, x in results.items() if is_inexact(x.exact)]
+        tried: dict[frozenset[int], Verdict] = {}
+
+        def corrupts(keys: frozenset[int]) -> bool:
+            epsilons = {key: limits(tables[key].dtype).epsilon for key in keys}
+            mover = Perturbed(subject, 0.0, seed=0)
+            moved = {key: mover.moved(tables[key], 0.6 * epsilons[key]) for key in keys}
+            verdicts = self._assessment.trial(Float64(subject, moved), floats).values()
+            gross = (x for x in verdicts if x.error > _TABLE_GAIN * max(epsilons.values()))
+            if worst := max((x for x in gross if x.excess > 1), default=None):
+                tried[keys] = worst
+            return bool(worst)
+
+        if not (tables and floats and corrupts(frozenset(tables))):
+            return None
+        found = fewest(list(tables), lambda _: 0, corrupts, lambda: False)
+        verdict, place = tried[frozenset(found)], subject.lineages.uses[found[0]][0]
+        dtype, rows = tables[found[0]].dtype.name, self._ledger.rows_at[subject.sites.at(place)]
+        fault = self._at(min(rows, default=0), place, "constant", advice.unseen_constant(dtype))
+        return replace(fault, dtype=dtype, effect=verdict.error), verdict
 
 
-def _worst(outputs: Sequence[Output], errors: Sequence[float]) -> Effect:
-    return max(Effect(o.excess(error), error) for o, error in zip(outputs, errors, strict=True))
+def _worst(found: Culprits) -> Verdict:
+    return max(found.verdicts.values(), key=lambda x: (x.excess, x.error))
 
 
 def _looks_rounded(x: Any) -> bool:
     """Whether it is a half-precision vector of fractions that use their last bit."""
-    if not (eager.is_numeric(x) and is_inexact(x.dtype) and x.dtype.itemsize == 2):
+    if x.dtype.itemsize != 2 or not 1 < x.size == max(x.shape):
         return False
     array = np.asarray(x)
-    return 1 < x.size == max(x.shape) and bool((array.view(np.uint16) & 1)[array % 1 != 0].any())
-
-
-class _Blurred(Trial):
-    """The shadow, with some tables moved by a quarter of their last place."""
-
-    def __init__(self, shared: Shared, tables: Sequence[Any]) -> None:
-        super().__init__(shared)
-        self._moved = {id(x): _blurred(x) for x in tables}
-        self.first_use: Place | None = None
-
-    def unseen(self, array: Any) -> Written:
-        return (
-            Written(self._moved[id(array)]) if id(array) in self._moved else super().unseen(array)
-        )
-
-    def step(self, step: Any, given: list[Any], place: Place) -> list[Any]:
-        if not self.first_use and any(x is y for x in given for y in self._moved.values()):
-            self.first_use = place
-        return super().step(step, given, place)
-
-
-def _blurred(x: Any) -> np.ndarray:
-    signs = np.random.default_rng(0).choice([-1, 1], x.shape)
-    return widen(x) * (1 + signs * measures.limits(x.dtype).epsilon / 6)
+    return bool((array.view(np.uint16) & 1)[array % 1 != 0].any())

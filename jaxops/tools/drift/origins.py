@@ -8,15 +8,8 @@ import numpy as np
 
 from jaxops.jaxpr.eager import is_numeric
 from jaxops.jaxpr.execution import Place
-from jaxops.tools.drift.measures import Survey
-
-EXPONENTIALS = ("exp", "exp2")
-# From finite operands without a zero, each has a finite result other than zero, in theory.
-_PRODUCTS = (
-    *("mul", "multiply", "square", "pow", "integer_pow", "sinh", "cosh", "expm1", "erfc"),
-    *("reduce_prod", "prod", "cumprod", "logistic"),
-)
-_POLES = ("div", "divide", "log", "log2", "log10", "rsqrt", "pow", "integer_pow", "reciprocal")
+from jaxops.jaxpr.primitives import group
+from jaxops.tools.drift.survey import Survey
 
 
 class Event(IntEnum):
@@ -54,10 +47,10 @@ def trace(
     arrays = [np.asarray(x) for x in operands if is_numeric(x)]
 
     def ordinary(x: Any) -> Any:
-        return np.isfinite(x) & ((x != 0) | (op in EXPONENTIALS))
+        return np.isfinite(x) & ((x != 0) | (op in group("exponentials")))
 
     def left_range(special: Any) -> bool:
-        if op not in (*EXPONENTIALS, *_PRODUCTS):
+        if op not in group("exponentials", "multiplicative"):
             return False
         if op.endswith("prod"):
             return bool(special(shadow).any() and ordinary(arrays[0]).all())
@@ -68,7 +61,8 @@ def trace(
             return before
         return Origin(Event.UNDERFLOW, row, place) if left_range(lambda x: x == 0) else None
     if before and before.event is Event.UNDERFLOW:
-        before = before._replace(event=Event.DIVIDED_BY_UNDERFLOW) if op in _POLES else before
+        divides = op in group("poles")
+        before = before._replace(event=Event.DIVIDED_BY_UNDERFLOW) if divides else before
     event = Event.OVERFLOW if left_range(np.isinf) else Event.UNDEFINED
     if event is Event.UNDEFINED and not np.isnan(shadow).any():
         return before  # an infinity can be right, as that of a mask is

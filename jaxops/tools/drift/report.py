@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxops.precision.assessment import Tie
 from jaxops.reports import plots, stored
 from jaxops.reports.display import (
     Cell,
@@ -21,7 +22,7 @@ from jaxops.reports.display import (
     located,
 )
 from jaxops.tools.drift.by_module import Modules, by_module
-from jaxops.tools.drift.rows import Drifted, Fault, Unjudged
+from jaxops.tools.drift.rows import Drifted, Fault, Part, Unjudged
 
 SHOWN = 8
 _HEADER = ["step", "op", "dtype", "module", "source", "error", "rounding", "amplified", "cause"]
@@ -38,10 +39,12 @@ class Drift(stored.Stored):
         first: The fault that comes first in the program, or None.
         error: The error of the worst output, run op by op.
         jit_error: The error of the worst output under `jit`, which rounds differently.
-        faults: The steps whose own error spoils the result, the most harmful first. Each has the
+        faults: The steps whose own error corrupts the result, the most harmful first. Each has the
             fields of a row, and `effect` and `advice`.
         unjudged: What could not be seen into, each with a `reason`.
         tolerance: The error that the worst output may have.
+        worst: If a result is past its floor, the `name`, `error` and `floor` of its worst part.
+        ties: The random draws and near ties, which are judged by their operands.
 
     >>> report = jaxops.drift(lambda x: x * x)(jnp.float16(300))
     >>> isinstance(report, jaxops.Drift), report.first.op, report.first.cause
@@ -50,7 +53,7 @@ class Drift(stored.Stored):
 
     __module__ = "jaxops"
     _TOOL = "drift"
-    _FORMAT = 1
+    _FORMAT = 2
 
     rows: list[Drifted]
     first: Fault | None
@@ -59,6 +62,8 @@ class Drift(stored.Stored):
     faults: list[Fault] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
     tolerance: float = math.nan
+    worst: Part | None = None
+    ties: list[Tie] = field(default_factory=list)
 
     def by_module(self, dtype: Any = "float16") -> Modules:
         """Each module's `error`, `peak` and `headroom` in `dtype`, by its path."""
@@ -79,13 +84,23 @@ class Drift(stored.Stored):
         ax.plot(tolerances, "--", color="grey", lw=1, drawstyle="steps-mid", label="tolerance")
         ax.plot(roundings, ".", color="C1", ms=3, label="own rounding")
         ax.plot(errors, ".-", color="C0", ms=3, lw=0.6, label="accumulated")
-        if (broken := np.flatnonzero(np.isinf(errors))).size:
-            top = ax.get_xaxis_transform()
-            ax.plot(broken, [0.98] * broken.size, "x", c="C3", transform=top, label="not finite")
+        broken, top = np.flatnonzero(np.isinf(errors)), ax.get_xaxis_transform()
+        # An overflow is harmless unless a fault has made it, or comes after it.
+        overflows = (
+            x.step for x in self.faults if x.cause in ("infinity", "nan") or x.effect == math.inf
+        )
+        harmful = broken >= min(overflows, default=len(errors))
+        for steps, colour, label in (
+            (broken[harmful], "C3", "not finite"),
+            (broken[~harmful], "grey", "harmless overflow"),
+        ):
+            if steps.size:
+                ax.plot(steps, [0.98] * steps.size, "x", c=colour, transform=top, label=label)
         for fault, style in zip(self.faults, ("-", "--", ":"), strict=False):
             label = plots.label(f"{fault.op} at {fault.source} {fault.module}".strip())
             ax.axvline(fault.step, color="C3", lw=1, ls=style, label=label)
         ax.set(yscale="log", xlabel="step", ylabel="relative error")
+        plots.sections(ax, [row.module for row in self.rows])
         plots.legend(ax)
         return ax
 
@@ -95,6 +110,7 @@ class Drift(stored.Stored):
             findings += (every := list(found))[:most]
             if most and len(every) > most:
                 notes.append(f"`table()` or --all shows {len(every) - most} more marked {kind}.")
+        notes += map(str, self.ties[:most])
         if self.jit_error > 2 * self.error or self.error > 2 * self.jit_error:
             notes.append(f"Under jit, which rounds differently, {_amount(self.jit_error)}.")
         tone = Tone.BAD if self.faults else Tone.UNSURE if self.unjudged else Tone.GOOD
@@ -102,12 +118,16 @@ class Drift(stored.Stored):
 
     def _verdict(self) -> str:
         figures = _amount(self.error)
-        if self.error < math.inf and not math.isnan(self.tolerance):
+        if self.worst and self.worst.error < math.inf:
+            figures = (
+                f"{self.worst.name} has an error of {self.worst.error:.2g}, where rounding the "
+                f"inputs makes {self.worst.floor:.2g}"
+            )
+        elif self.error < math.inf and not math.isnan(self.tolerance):
             figures += f", against a tolerance of {self.tolerance:.2g}"
         doubts = f"{counted(len(self.unjudged), 'thing')} could not be judged"
         if self.faults:
-            spoil = "spoils" if len(self.faults) == 1 else "spoil"
-            head = f"{counted(len(self.faults), 'fault')} {spoil} the result"
+            head = f"{counted(len(self.faults), 'fault corrupts', 'faults corrupt')} the result"
             return f"{head}{f', and {doubts}' * bool(self.unjudged)}: {figures}."
         if self.unjudged:
             return f"No fault was found in the result, but {doubts}: otherwise {figures}."

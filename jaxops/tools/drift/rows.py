@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Cause = Literal["tolerance", "nan", "infinity", "underflow", "constant", "decision"]
+Cause = Literal["tolerance", "nan", "infinity", "underflow", "constant", "decision", "update"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -32,7 +32,7 @@ class Drifted:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Fault(Drifted):
-    """A step whose own error spoils the result."""
+    """A step whose own error corrupts the result."""
 
     step: int
     """Its index in the report's rows."""
@@ -52,3 +52,14 @@ class Unjudged:
     module: str
     reason: str
     code: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """The array, row or update that is furthest past what rounding explains."""
+
+    name: str
+    error: float
+    """In the L2 norm, relative to this part."""
+    floor: float
+    """How far one rounding of the inputs moves it, in the same measure."""

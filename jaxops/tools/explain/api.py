@@ -1,5 +1,7 @@
 """`explain`: what any JAX function would do on a chip."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable
 from typing import Any

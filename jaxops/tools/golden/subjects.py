@@ -23,7 +23,7 @@ from jaxops.policy import tables
 from jaxops.policy.conventions import check_convention, with_convention
 from jaxops.policy.routes import Engine
 from jaxops.policy.targets import active, route
-from jaxops.tools.drift.widening import wide
+from jaxops.precision.floats import wide
 from jaxops.tools.golden import values
 from jaxops.tools.golden.calls import KernelCall, is_key, parameters, positional
 from jaxops.tools.golden.request import Request, for_each

@@ -170,6 +170,27 @@ def test_a_plan_applies_again(tmp_path):
         Plan.load(tmp_path / "plan.json", norm, "A2")
 
 
+@pytest.mark.parametrize(
+    "other", [lambda x, w: jnp.exp(x * 8) @ w, lambda x, w: (x * 3) @ w, lambda x, w: w @ (x * 2)]
+)
+def test_a_verdict_holds_only_for_its_own_program(other, tmp_path):
+    x = jnp.full((2, 2), 0.3)
+    adapt(lambda x, w: (x * 2) @ w, "ascend310p")(x, x).save(path := tmp_path / "plan.json")
+    assert Plan.load(path, lambda a, b: jnp.matmul(a * 2, b)).ok
+    plan = Plan.load(path, other)
+    assert (plan.ok, plan.error, "another program" in repr(plan)) == (False, None, True)
+
+
+def test_a_program_that_takes_a_model_is_recognised_by_its_arguments(tmp_path):
+    def run(model, x):
+        return model(x)
+
+    given = eqx.nn.Linear(2, 2, key=jax.random.key(0)), jnp.array([0.3, 0.7])
+    adapt(run, "ascend310p")(*given).save(path := tmp_path / "plan.json")
+    assert (Plan.load(path, run).ok, Plan.load(path, run, args=given).ok) == (False, True)
+    assert not Plan.load(path, lambda model, x: model(-x), args=given).ok
+
+
 def test_format_1_loads():
     plan = Plan.load(ROOT / "tests/stored/plan-v1.json", layer)
     result, step = plan.function(*plan.convert(*GIVEN))
@@ -180,10 +201,9 @@ def test_format_1_loads():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda d: d.update(format=2),
+        lambda d: d.update(format=9),
         lambda d: d.pop("wide"),
-        lambda d: d["scales"][0].update(exponents=[1]),
-        lambda d: d["scales"][0].update(exponents=[900, 0, 900]),
+        lambda d: d.update(wide=[{"op": "add"}]),
         lambda d: d["inputs"][0].update(to="float33"),
     ],
 )

@@ -81,19 +81,72 @@ def test_constants_are_restored_as_they_were_written():
     assert zeros.tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("size", [1, 1e6, 1e-9])
-def test_a_product_is_scaled_into_float16(size):
-    plan = adapt(lambda w, x: jnp.maximum(x @ w, 0), "ascend310p")(W, X * size)
-    assert [bool(row.scales) for row in plan.changes] == [size != 1]
-    assert error(plan.function(X, 3 * size * W), np.maximum(3 * size * np.float64(W) @ X, 0)) < 2e-3
+@pytest.mark.parametrize("product", [jnp.matmul, jaxops.matmul])
+def test_a_product_is_scaled_by_what_it_holds_at_run_time(product):
+    plan = adapt(lambda w, x: jnp.maximum(product(x, w), 0), "ascend310p")(W, X * 1e-6)
+    for size in (1, 1e9, 1e-12):
+        assert error(plan.function(X, size * W), np.maximum(size * np.float64(W) @ X, 0)) < 2e-3
     explain(plan.function, "ascend310p")(W, X).check()
+
+
+def test_each_row_of_a_product_has_its_own_scale():
+    def product(a, b):
+        return lax.dot_general(a, b, (((0,), (2,)), ((2,), (0,))))
+
+    sizes = np.float32(1e4 ** np.arange(-2, 2))
+    a, b = X.reshape(32, 4, 8) * sizes[:, None], W.reshape(8, 4, 32) * sizes[:, None]
+    result = adapt(product, "ascend310p")(a, b).function(a, b) / sizes[:, None] / sizes
+    assert error(result, np.einsum("kib,bjk->bij", X.reshape(32, 4, 8), W.reshape(8, 4, 32))) < 2e-3
+
+
+def test_a_calibration_on_zeros_checks_nothing():
+    plan = adapt(lambda w, x: x @ w + 1, "ascend310p")(W, 0 * X)
+    assert (plan.ok, "could not be checked" in repr(plan)) == (False, True)
+    assert "all zeros" in repr(adapt(jnp.exp)(jnp.zeros(2, "float16")))
+
+
+def test_a_running_sum_is_repaired_and_its_module_listed():
+    def total(x):
+        with jax.named_scope("pool"):
+            return lax.scan(lambda total, x: (total + x, None), jnp.bfloat16(0), x)[0]
+
+    plan = adapt(total)(ones := jnp.ones(300, "bfloat16"))
+    assert (plan.ok, plan.function(ones), plan.float32_modules) == (True, 300, ["pool"])
+    assert "['pool']" in repr(plan)
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "words"),
+    [
+        (lambda w: w - 2e-5 * jnp.sign(w), jnp.bfloat16(W), "The update is lost"),
+        (lambda t: t - t[0], np.array([1.7e9, 1.7e9 + 1]), "x64 is off"),
+        (lambda t: t - 1.7e9, 1.7e9 + 1, "x64 is off"),
+    ],
+)
+def test_what_no_wide_step_repairs_is_named(function, x, words):
+    plan = adapt(function)(x)
+    assert (plan.ok, plan.changes, words in repr(plan)) == (False, [], True)
+
+
+def test_a_sampler_is_judged_by_its_logits():
+    def sampler(offset):
+        return lambda w, x, key: jax.random.categorical(key, jnp.tanh(x @ w) @ w + offset - offset)
+
+    given = jnp.bfloat16(W), jnp.bfloat16(np.tile(X, (16, 1))), jax.random.key(0)
+    plan = adapt(sampler(0), "ascend910b")(*given)
+    assert (plan.ok, plan.changes, plan.ties[0].is_draw) == (True, [], True)
+    assert plan.ties[0].changed > 0
+    assert "draws" in repr(plan)
+    assert changed(adapt(sampler(2048), "ascend910b")(*given)) == ["add", "sub"]
 
 
 def test_a_convolution_is_scaled_by_its_result():
     image, kernel = 3000 * abs(X)[None, None], abs(W)[None, None, :8, :8]
     plan = adapt(lambda x, k: lax.conv(x, k, (1, 1), "VALID"), "ascend310p")(image, kernel)
     windows = np.lib.stride_tricks.sliding_window_view(np.float64(image[0, 0]), (8, 8))
-    assert error(plan.function(image, kernel), (windows * kernel[0, 0]).sum((2, 3))) < 2e-3
+    for size in (1, 1e-12):
+        expected = size * (windows * kernel[0, 0]).sum((2, 3))
+        assert error(plan.function(size * image, kernel), expected) < 2e-3
     assert plan.ok
 
 
@@ -116,7 +169,7 @@ def test_bfloat16_arguments_are_converted_on_the_host():
     weights = {"w": jnp.bfloat16(W)}
     plan = adapt(layer, "ascend310p")(weights, X)
     assert [(x.name, x.dtype, x.to) for x in plan.inputs] == [
-        ("args[0]['w']", "bfloat16", "float32")
+        ("args[0]['w']", "bfloat16", "float16")
     ]
     converted = plan.convert(weights, X)
     explain(plan.function, "ascend310p")(*converted).check()
@@ -124,6 +177,18 @@ def test_bfloat16_arguments_are_converted_on_the_host():
     results = plan.function(*converted)["y"], plan.function(weights, X)["y"]
     assert [x.dtype for x in results] == ["float32", "bfloat16"]
     assert error(results[0], np.tanh(np.float64(X) @ np.float64(weights["w"]) / 8)) < 2e-3
+
+
+def test_weights_are_converted_once_to_the_dtype_that_their_steps_use():
+    w, b = jnp.bfloat16(W), jnp.bfloat16(X[0])
+    plan = adapt(lambda w, b, x: x.astype("bfloat16") @ w.T + b, "ascend310p")(w, b, X[:2])
+    assert [x.dtype for x in plan.convert(w, b, X[:2])] == ["float16", "float32", "float32"]
+    rows = explain(plan.function, "ascend310p")(*plan.convert(w, b, X[:2])).rows
+    assert max(row.elements for row in rows if row.cann_op == "cast") < W.size
+    for size in (1e6, 1e-9):  # which float16 does not hold
+        large = jnp.bfloat16(size * W)
+        result = plan.function(*plan.convert(large, 0 * b, X[:2]))
+        assert error(result, X[:2] @ np.float64(large).T) < 2e-3
 
 
 def test_float64_is_narrowed_unless_that_loses_too_much(x64):

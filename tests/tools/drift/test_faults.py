@@ -1,4 +1,4 @@
-"""A fault is a step whose own error spoils the result. Nothing else is."""
+"""A fault is a step whose own error corrupts the result. Nothing else is."""
 
 import math
 
@@ -38,7 +38,7 @@ def sharded(f):
 
 def routed(choose):
     def f(logits):
-        scores = logits.astype(BF16)
+        scores = logits + 1000 - 1000
         return jnp.array([1.0, -1.0, 5.0])[choose(scores)]
 
     return f
@@ -66,6 +66,7 @@ def nested(depth):
 
 
 TIE = F32([1.001, 1.002, 0.5])
+SCORES = np.array([0.5, 1.5, 1], BF16)
 CAST = "convert_element_type"
 FAULTS = {
     "float64 overflows too": (softmax, F32([1000, 999, 1]), "exp", "infinity"),
@@ -84,15 +85,40 @@ FAULTS = {
     "pmap": (jax.pmap(length), np.full((2, 4), 300, F16), "mul", "infinity"),
     "shard_map": (lambda x: sharded(length)(x), np.full((2, 4), 300, F16), "mul", "infinity"),
     "a ref": (through_a_ref, F16([300, 1]), "mul", "infinity"),
-    "top_k": (routed(lambda x: lax.top_k(x, 1)[1]), TIE, CAST, "decision"),
-    "argmax": (routed(jnp.argmax), TIE, CAST, "decision"),
-    "our argmax": (routed(jaxops.argmax), TIE, CAST, "decision"),
-    "argsort": (routed(jnp.argsort), F32([1.002, 1.001, 0.5]), CAST, "decision"),
+    "top_k": (routed(lambda x: lax.top_k(x, 1)[1]), SCORES, "add", "decision"),
+    "argmax": (routed(jnp.argmax), SCORES, "add", "decision"),
+    "our argmax": (routed(jaxops.argmax), SCORES, "add", "decision"),
+    "argsort": (routed(lambda x: jnp.argsort(-x)), SCORES, "add", "decision"),
     "a sample": (
-        lambda x: jax.random.categorical(jax.random.key(0), x),
-        (np.tile(NORMAL, (32, 1)) + 100).astype(BF16),
+        lambda x: jax.random.categorical(jax.random.key(0), x + 1000 - 1000),
+        np.tile(NORMAL, (32, 1)).astype(BF16),
         "add",
         "decision",
+    ),
+    "an id": (lambda x: x.astype(BF16).astype("int32"), np.int32([50257]), CAST, "decision"),
+    "ids as floats": (lambda x: x.astype(F16).astype("int32"), F32([7, 2049]), CAST, "decision"),
+    "positions": (lambda x: x.astype(BF16) < 1000, np.int32([999, 1000]), CAST, "decision"),
+    "an update": (lambda w: w - 2e-5 * jnp.sign(w), NORMAL.astype(BF16), "sub", "update"),
+    "an average": (lambda w: w + 1e-4 * (w[::-1] - w), F16(NORMAL + 3), "add", "update"),
+    "an update in float32": (lambda w: w - 1e-9 * jnp.sign(w), F32(NORMAL), "sub", "update"),
+    "a float64 argument": (lambda t: t - t[0], np.array([1.7e9, 1.7e9 + 1]), CAST, "tolerance"),
+    "a cast of offset data": (
+        lambda x: jax.nn.standardize(x.astype(BF16).astype(F32), algorithm="stable").astype(BF16),
+        F32(1000 + NORMAL),
+        "sub",
+        "tolerance",
+    ),
+    "a stray cast": (
+        lambda x: jax.nn.gelu(jax.nn.gelu(x @ x).astype(BF16).astype(F32) @ x),
+        F32(NORMAL),
+        CAST,
+        "tolerance",
+    ),
+    "a small row": (
+        lambda x: x / length(x)[:, None] * F16([[1], [1000]]),
+        F16([[300, 400], [3, 4]]),
+        "mul",
+        "infinity",
     ),
     "cond": (branched, np.array([0.001, 4], BF16), "add", "decision"),
     "while": (counted, BF16(0.6), "add", "decision"),
@@ -107,7 +133,7 @@ def test_a_fault_is_blamed_where_it_is_made(f, x, op, cause):
     assert [(fault.op, fault.cause) for fault in report.faults] == [(op, cause)]
     assert report.first == report.faults[0]
     assert report.first.effect > report.tolerance
-    assert str(report).startswith("1 fault spoils the result")
+    assert str(report).startswith("1 fault corrupts the result")
 
 
 def test_a_table_that_was_rounded_before_the_call_is_found():
@@ -130,6 +156,15 @@ HEALTHY = {
     "an infinity that is divided by": (lambda x: 1 / (1 + jnp.exp(-x)), F16([1, -50])),
     "the tail of a softmax": (jax.nn.softmax, F16([0, -1, -30])),
     "a tie that does not matter": (lambda x: x[jnp.argmax(x.astype(BF16))], TIE),
+    "a confident log_softmax": (jax.nn.log_softmax, np.array([[0, -20], [9, 0]], BF16)),
+    "centring": (lambda x: x - x.mean(), (NORMAL - NORMAL.mean() + 1e-3).astype(BF16)),
+    "master weights": (lambda w: w - 2e-5 * jnp.sign(w.astype(BF16)), F32(NORMAL)),
+    "an ill-conditioned solve": (
+        lambda a: jnp.linalg.solve(a, a[0] ** 2),
+        F32(1 / (np.arange(5) + np.arange(1, 6)[:, None])),
+    ),
+    "a long sum": (lambda x: x @ x.T, F32(np.tile(NORMAL, 512) + 1)),
+    "the bias correction of Adam": (lambda t: 1 / (1 - 0.999**t), F32([1, 2, 3])),
     "an absorbed cancellation": (
         lambda x: x + (x[0] * 1.7 - x[1]),
         np.array([1.7, 2.9], BF16),
@@ -152,6 +187,59 @@ def test_what_does_not_reach_the_result_is_no_fault(f, x):
     assert report.faults == []
     assert report.error < report.tolerance
     assert [doubt for doubt in report.unjudged if doubt.op != "jit"] == []
+
+
+@pytest.mark.parametrize("choose", [jnp.argmax, lambda x: lax.top_k(x, 1)[1]])
+def test_a_near_tie_is_named_and_counts_only_under_a_given_tolerance(choose):
+    def f(x):
+        return jnp.array([1.0, -1.0, 5.0])[choose(x.astype(BF16))]
+
+    report = jaxops.drift(f)(TIE)
+    assert (report.faults, [tie.changed for tie in report.ties]) == ([], [1])
+    assert "near ties" in str(report)
+    assert jaxops.drift(f, tolerance=0.1)(TIE).first.cause == "decision"
+
+
+@pytest.mark.parametrize("dtype", [BF16, F32], ids=["a narrow table", "a wide table"])
+def test_angles_in_bfloat16_are_found_though_their_table_is_an_argument(dtype):
+    def rotated(narrow):
+        def f(x, rates):
+            angles = jnp.arange(1000, 1008).astype(narrow)[:, None] * rates.astype(narrow)
+            return (x * jnp.cos(angles).astype(BF16)) @ x
+
+        return f
+
+    given = NORMAL.astype(BF16), RATES[:8].astype(dtype)
+    assert jaxops.drift(rotated(BF16))(*given).first.code.startswith("angles =")
+    assert jaxops.drift(rotated(F32))(*given).first is None
+
+
+def test_each_element_of_a_reduction_is_judged_at_its_own_scale():
+    x = (np.tile(NORMAL, 8) * [[1], *[[1e4]] * 7] + 100).astype(BF16)
+    report = jaxops.drift(lambda x: (x * x).mean(1) - x.mean(1) ** 2)(x)
+    assert (report.worst.name, report.error < 0.01 < report.worst.error) == ("result[0]", True)
+
+
+def test_a_gradient_that_is_zero_in_theory_is_no_fault_under_adam():
+    def step(bias, x):
+        def loss(bias):  # the first half of the bias shifts every score of a row alike
+            return (jax.nn.softmax(x @ (x + bias[:8]).T) @ (x + bias[8:]) * x).sum()
+
+        gradient = jax.grad(loss)(bias.astype(x.dtype)).astype(F32)
+        return bias - 1e-3 * gradient / (abs(gradient) + 1e-8)
+
+    assert jaxops.drift(step)(F32(NORMAL[:2].ravel()), F16(NORMAL / 2)).faults == []
+
+
+def test_advice_quotes_the_figures_of_the_rows():
+    report = jaxops.drift(lambda x: jnp.sin(x.astype(BF16)))(POSITIONS)
+    cast, sine = report.rows
+    assert f"is {cast.rounding:.2g}, which grows to {sine.error:.2g} in sin" in report.first.advice
+
+
+def test_integers_that_would_wrap_are_refused():
+    with pytest.raises(ValueError, match=r"args\[0\] has int64 values"):
+        jaxops.drift(lambda t: t * 1.0)(np.array([2**40]))
 
 
 def test_a_mask_that_the_dtype_cannot_hold_is_named():
@@ -199,6 +287,17 @@ UNJUDGED = {
     "a callback": (lambda x: jax.pure_callback(np.sqrt, x, x), F16([1, 2]), "hidden"),
     "a NaN in any precision": (lambda x: jnp.log(x - 1), F32([0, 2]), "NaN"),
     "a NaN argument": (jnp.sin, F32([np.nan, 2]), "NaN"),
+    "zeros": (jnp.exp, F16([0, 0]), "all zeros"),
+    "no digit is sure": (
+        lambda x: x[0] * 1.7 - x[1],
+        np.array([1.7, 2.9], BF16),
+        "ill-conditioned",
+    ),
+    "a loop that ends only by rounding": (
+        lambda x: lax.while_loop(lambda c: c != 0.5, lambda c: c * 0.5 + 0.250001, x),
+        F16(3),
+        "does not end",
+    ),
     "no floats": (lambda x: x + 1, np.arange(3, dtype=np.int32), "no step"),
     "nothing": (jnp.sin, F32([]), "no array"),
 }

@@ -27,7 +27,7 @@ X = np.array([300, 400])
 def test_the_report_starts_with_its_verdict_and_quotes_the_line():
     report = jaxops.drift(model)(X.astype("float16"))
     verdict, _, title, code, advice = str(report).splitlines()
-    assert verdict == "1 fault spoils the result: it is not finite."
+    assert verdict == "1 fault corrupts the result: it is not finite."
     assert title.startswith("FAULT  block.up at test_report.py:")
     assert code.endswith("| return unit * x * 400")
     assert "block.up peaks at 12" in advice
@@ -41,6 +41,16 @@ def test_the_plot_marks_the_fault():
     assert f"mul at {report.first.source} block.up" in ax.get_legend_handles_labels()[1]
     ax.figure.draw_without_rendering()
     jaxops.drift(jnp.negative)(1.0 * X).plot(Figure().subplots()).figure.draw_without_rendering()
+
+
+def test_the_plot_names_modules_and_draws_a_harmless_overflow_in_grey():
+    def f(x):
+        with jax.named_scope("act"):
+            return jax.nn.gelu(x)
+
+    ax = jaxops.drift(f)(np.float16([1.5, 50])).plot(Figure().subplots())
+    assert {line.get_color() for line in ax.lines if line.get_marker() == "x"} == {"grey"}
+    assert [x.get_text() for x in ax.child_axes[0].get_xticklabels()] == ["act"]
 
 
 def test_headroom_shows_an_overflow_coming():
@@ -78,7 +88,7 @@ def test_the_stored_format_still_loads():
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [('{"format": 2}', "format is 2"), ('{"format": 1}', "rows"), ("[", "Expecting")],
+    [('{"format": 9}', "format is 9"), ('{"format": 1}', "rows"), ("[", "Expecting")],
 )
 def test_a_bad_file_is_refused(tmp_path, content, cause):
     (tmp_path / "report.json").write_text(content)
@@ -124,4 +134,4 @@ def test_the_command(command, line, status, text):
 
 def test_the_command_prints_json_alone(command):
     stored = json.loads(command("model.py:square --arg large.npy --json").stdout)
-    assert (stored["format"], stored["error"], stored["first"]["op"]) == (1, "inf", "mul")
+    assert (stored["format"], stored["error"], stored["first"]["op"]) == (2, "inf", "mul")

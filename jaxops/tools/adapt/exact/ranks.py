@@ -23,9 +23,11 @@ _KNOWN = {*_ONE_AXIS, *_SOME_AXES, *_EVERY_AXIS, *_ELEMENTWISE, *_AS_THEY_ARE, *
 
 
 def rewrites(eqn: Any) -> Iterator[Rewrite]:
-    if max(v.aval.ndim for v in (*eqn.invars, *eqn.outvars)) <= MAX_RANK:
-        return
     name, shapes = eqn.primitive.name, [v.aval.shape for v in eqn.outvars]
+    # A product has a limit of its own. The router takes a rewrite only if that helps.
+    most = 3 if name == "dot_general" else MAX_RANK
+    if max(v.aval.ndim for v in (*eqn.invars, *eqn.outvars)) <= most:
+        return
     rule = _RULES.get(name)
     if rule is None and eqn.params.keys() <= _KNOWN and name not in ("stack", "unstack"):
         rule = partial(_merged, eqn.primitive)

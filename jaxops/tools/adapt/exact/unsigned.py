@@ -8,11 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxops.tools.adapt import retyping
+from jaxops.jaxpr.primitives import group
+from jaxops.precision import retyping
 from jaxops.tools.adapt.exact.rewrite import Rewrite, flipped, is_integer, signed, view
-from jaxops.tools.adapt.exact.wider import EQUALITIES, MOVES, ORDERS, WRAPS
 
-_SIGNLESS = MOVES | EQUALITIES | WRAPS | {"shift_right_logical", "shift_right_arithmetic"}
+_SIGNLESS = group("moves", "equalities", "wrapping") | {
+    "shift_right_logical",
+    "shift_right_arithmetic",
+}
 _INDICES = {"argmax": 0, "argmin": 0, "top_k": 1}  # the result that is an index
 
 
@@ -23,7 +26,7 @@ def rewrites(eqn: Any) -> Iterator[Rewrite]:
         return
     name, how = eqn.primitive.name, f"through the bits of {signed(dtype)}"
     mixed = name == "dot_general" and len({v.aval.dtype for v in (*atoms, *eqn.outvars)}) > 1
-    if (name in _SIGNLESS and not mixed) or name in ORDERS:
+    if (name in _SIGNLESS and not mixed) or name in group("orders"):
         yield Rewrite(how, partial(_by_bits, eqn, dtype))
     elif name in ("div", "rem"):
         yield Rewrite(how, lambda x, y: view(_divmod(x, y)[name == "rem"], dtype))
@@ -33,7 +36,7 @@ def rewrites(eqn: Any) -> Iterator[Rewrite]:
 
 def _by_bits(eqn: Any, dtype: np.dtype, *operands: Any) -> list[Any]:
     name, twin, data = eqn.primitive.name, signed(dtype), retyping.data_positions(eqn)
-    shifted = flipped if name in ORDERS else lambda x: x
+    shifted = flipped if name in group("orders") else lambda x: x
     if (fill := eqn.params.get("fill_value")) is not None:
         eqn = eqn.replace(params=eqn.params | {"fill_value": int(np.array(fill, dtype).view(twin))})
     given = [

@@ -9,56 +9,12 @@ import numpy as np
 
 from jaxops.core import dtypes
 from jaxops.jaxpr import primitives
+from jaxops.jaxpr.primitives import group
 from jaxops.jaxpr.walk import bodies, opened
-from jaxops.tools.adapt import retyping
+from jaxops.precision import retyping
 from jaxops.tools.adapt.exact.rewrite import Rewrite, cast
 
-MOVES = frozenset(
-    {
-        *("broadcast_in_dim", "concatenate", "dynamic_slice", "dynamic_update_slice", "gather"),
-        *("pad", "reshape", "rev", "scatter", "select_n", "slice", "split", "squeeze", "stack"),
-        *("tile", "transpose", "unstack", "copy", "copy_p", "stop_gradient", "name"),
-    }
-)
-ORDERS = frozenset(
-    {
-        *("lt", "le", "gt", "ge", "lt_to", "le_to", "max", "min", "clamp", "reduce_max"),
-        *("reduce_min", "argmax", "argmin", "cummax", "cummin", "sort", "top_k", "scatter-max"),
-        "scatter-min",
-    }
-)
-EQUALITIES = frozenset({"eq", "ne", "eq_to"})
-WRAPS = frozenset(
-    {
-        *("add", "add_any", "sub", "mul", "neg", "square", "integer_pow", "reduce_sum", "cumsum"),
-        *("reduce_prod", "cumprod", "dot_general", "scatter-add", "scatter-mul", "iota"),
-        *("and", "or", "xor", "not", "shift_left"),
-    }
-)
-"""The low bits of these results depend on the operands' low bits alone."""
-
 _BY_VALUE = frozenset({"div", "rem", "abs", "sign"})
-_OF_BITS = frozenset({"bitcast_convert_type", "nextafter", "convert_element_type"})
-# XLA computes a half type's so itself. It builds others, such as `logistic`, from rounded steps.
-_THROUGH_FLOAT32 = frozenset(
-    {
-        *(
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "atan",
-            "atan2",
-            "exp",
-            "log",
-            "sqrt",
-            "pow",
-        ),
-        *("rem", "erf", "erf_inv", "lgamma", "digamma", "bessel_i0e", "bessel_i1e"),
-    }
-)
 _TYPES = ("int16", "int32", "float16", "float32", "int64")
 
 
@@ -75,17 +31,17 @@ def is_exact(eqn: Any) -> bool:
     """Whether rounding a wider result once gives the same. Any other comes out more accurate."""
     if inner := bodies(eqn):
         return all(is_exact(each) for body in inner for each in opened(body).eqns)
-    return primitives.rounds_at_most_once(eqn) or eqn.primitive.name in _THROUGH_FLOAT32
+    return primitives.rounds_at_most_once(eqn) or eqn.primitive.name in group("through_float32")
 
 
 def _keeps_meaning(name: str, dtype: np.dtype, other: np.dtype) -> bool:
-    if name in MOVES or name in ORDERS or name in EQUALITIES:
+    if name in group("moves", "orders", "equalities"):
         return True
     kinds = dtypes.kind(dtype), dtypes.kind(other)
     if kinds == ("integer", "integer"):
         shift = "shift_right_logical" if dtype.kind == "u" else "shift_right_arithmetic"
-        return name in WRAPS or name in _BY_VALUE or name == shift
-    return kinds == ("floating", "floating") and name not in _OF_BITS
+        return name in group("wrapping") or name in _BY_VALUE or name == shift
+    return kinds == ("floating", "floating") and name not in group("of_bits", "casts")
 
 
 def _in(eqn: Any, change: retyping.Retyping, *operands: Any) -> list[Any]:

@@ -20,7 +20,6 @@ RESULT = "result"
 """The key of the dtype in which a product is summed and returned, if that is set apart."""
 
 _DTYPE_PARAMS = ("dtype", "new_dtype", "preferred_element_type", "out_dtype")
-_COMBINERS = ("update_jaxpr", "jaxpr")  # the scalar function of a scatter or a reduction
 _DATA = {"gather": (0,), "dynamic_slice": (0,), "dynamic_update_slice": (0, 1)}
 
 
@@ -57,7 +56,7 @@ def retyped_params(eqn: Any, retyping: Retyping) -> dict[str, Any]:
         params[key] = retyping.get(params[key], params[key])
     if RESULT in retyping:
         params["preferred_element_type"] = retyping[RESULT]
-    for key in params.keys() & _COMBINERS:
+    for key in params.keys() & primitives.group("combiner_params"):
         params[key] = params[key] and _combiner(params[key], retyping)
     if isinstance(params.get("precision"), lax.DotAlgorithm | lax.DotAlgorithmPreset):
         params["precision"] = None  # it names the old dtypes

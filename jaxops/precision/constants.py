@@ -14,7 +14,7 @@ from jaxops.jaxpr import modules
 from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.sources import JAX, Source, Sources
 from jaxops.jaxpr.watching import arguments
-from jaxops.tools.drift.widening import is_inexact, wide
+from jaxops.precision.floats import is_inexact, wide
 
 
 class Written(NamedTuple):
@@ -53,7 +53,7 @@ class Constants:
 
     def find(self, rounded: Any, place: Place) -> Written | None:
         """What a constant was before it was rounded, if that is known."""
-        if not is_inexact(getattr(rounded, "dtype", None)) or isinstance(rounded, jax.Ref):
+        if not (self._by_call and is_inexact(rounded)) or isinstance(rounded, Tracer):
             return None
         identity = id(rounded) if rounded.ndim else (rounded.dtype, np.asarray(rounded).tobytes())
         key = (place.steps[-1:], identity)

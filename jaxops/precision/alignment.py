@@ -5,18 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.tools.drift.measures import limits
-from jaxops.tools.drift.widening import widen
+from jaxops.precision.floats import limits, widen
 
-DECOMPOSITIONS = ("eigh", "svd", "eig")
 _REPEATED = 100  # how many roundings of the largest value two may differ by, and count as one
 
 
-def aligned(op: str, shadows: Sequence[Any], reals: Sequence[Any]) -> list[Any]:
-    """The shadow's decomposition, with the choices that the real one made."""
-    if not all(np.isfinite(x).all() and x.size for x in (*shadows, *reals)):
-        return list(shadows)
-    found, epsilon = list(map(widen, shadows)), limits(reals[0].dtype).epsilon
+def aligned(op: str, own: Sequence[Any], reals: Sequence[Any]) -> list[Any]:
+    """A run's `own` decomposition, with the choices that the real one made."""
+    if own is reals or not all(np.isfinite(x).all() and x.size for x in (*own, *reals)):
+        return list(own)
+    found, epsilon = list(map(widen, own)), limits(reals[0].dtype).epsilon
     if op == "eig":
         found = _in_order(found, widen(reals[0]))
     values = found[1 if op == "eigh" else 0]
@@ -26,7 +24,7 @@ def aligned(op: str, shadows: Sequence[Any], reals: Sequence[Any]) -> list[Any]:
             ours, theirs = (x.mT if by_rows else x for x in (vectors, widen(reals[i])))
             turned = _turned(ours, theirs, values, 0 if op == "eig" else epsilon)
             found[i] = turned.mT if by_rows else turned
-    return found
+    return [x.astype(old.dtype) for x, old in zip(found, own, strict=True)]
 
 
 def _in_order(results: list[Any], target: Any) -> list[Any]:

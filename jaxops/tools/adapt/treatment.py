@@ -1,8 +1,7 @@
 """The dtype in which each step is computed, given the chip and a plan's choices."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -10,33 +9,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops.core import dtypes
+from jaxops.jaxpr.primitives import group
 from jaxops.jaxpr.walk import Step
-from jaxops.tools.adapt import retyping, sites
-from jaxops.tools.adapt.retyping import RESULT, Retyping
-from jaxops.tools.adapt.router import Router, Way
-from jaxops.tools.adapt.sites import Site
+from jaxops.precision import retyping
+from jaxops.precision.floats import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    floats,
+    is_float,
+    is_unrounded,
+    limits,
+)
+from jaxops.precision.retyping import RESULT, Retyping
+from jaxops.precision.sites import is_fixed
+from jaxops.tools.adapt.router import Lowering, Router
 
 T = TypeVar("T")
 
-FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("float16", "float32", "float64"))
-_CASTS = ("convert_element_type", "astype")
 _NARROWER = (FLOAT32, np.dtype(jnp.bfloat16), FLOAT16)
-
-
-@dataclass(frozen=True)
-class Choices:
-    """All that calibration decides. The rest follows from the chip's table."""
-
-    wide: frozenset[Site] = frozenset()
-    scales: Mapping[Site, tuple[int, ...]] = field(default_factory=dict)
-    """Exponents, which are used only where the chip forces float16."""
-    keeps_float64: bool = False
-    """Whether float64 stays on the AI CPU, since float32 would lose too much."""
 
 
 class Treatment(NamedTuple):
     retyping: Retyping
-    way: Way | None = None
+    lowering: Lowering | None = None
     """None if it runs as it was traced."""
     reason: str = ""
     """Why it rounds otherwise than the original, if it does."""
@@ -46,7 +42,7 @@ class Treatment(NamedTuple):
     """Whether what the operands of a product lose in that dtype is multiplied too."""
 
 
-class Precision:
+class Treatments:
     def __init__(self, router: Router, keeps_float64: bool = False) -> None:
         self.router, self.keeps_float64 = router, keeps_float64
         self._kept = {FLOAT64} if keeps_float64 else set()
@@ -74,43 +70,50 @@ class Precision:
             return FLOAT32
         return self.stored(FLOAT64 if self._x64 and not self._kept else dtype)
 
-    def treatment(self, step: Step, held: Sequence[Any], wide: bool) -> Treatment:
+    def of(self, step: Step, held: Sequence[Any], wide: bool) -> Treatment:
         """`held` has the dtype in which each operand is at hand."""
         following: dict[Any, Any] = {}
-        if sites.is_unrounded(step) or (step.eqn and step.op == "convert_element_type"):
+        if is_unrounded(step) or (step.eqn and step.op == "convert_element_type"):
             for i in retyping.data_positions(step.eqn):
-                if sites.is_float(aval := step.invars[i].aval):
+                if is_float(aval := step.invars[i].aval):
                     following[aval.dtype] = common(following.get(aval.dtype, held[i]), held[i])
         return self._treated(step, tuple(following.items()), wide)
 
+    def forced_epsilon(self, step: Step) -> float:
+        """That of the narrower dtype in which the chip must compute a step, or else 0."""
+        held = [self.stored(v.aval.dtype) if is_float(v.aval) else None for v in step.invars]
+        treatment = self.of(step, held, wide=False)
+        narrow = treatment.retyping.values() if treatment.forced else ()
+        return max((limits(dtype).epsilon for dtype in narrow), default=0.0)
+
     def _treat(self, step: Step, following: tuple[Any, ...], wide: bool) -> Treatment:
-        if sites.is_fixed(step):
-            way = None if step.random or step.effects else self.router.step(step, {})
-            return Treatment({}, way if way and way.how else None)
-        own = [dtype for dtype in sites.floats(step) if dtype not in dict(following)]
+        if is_fixed(step):
+            lowering = None if step.random or step.effects else self.router.step(step, {})
+            return Treatment({}, lowering if lowering and lowering.how else None)
+        own = [dtype for dtype in floats(step) if dtype not in dict(following)]
         stored = {dtype: self.stored(dtype) for dtype in own} | dict(following)
         wanted = stored | {dtype: self.wider(dtype) for dtype in own if wide}
-        way = self.router.step(step, _changes(wanted))
+        lowering = self.router.step(step, _changes(wanted))
         # A step that must be wide had rather fall back, if it did so before.
         stays = wide and self.router.step(step, _changes(stored)).falls_back
-        if way.is_finding and not stays and (forced := self._narrowed(step, wanted)):
+        if lowering.is_finding and not stays and (forced := self._narrowed(step, wanted)):
             if wide and RESULT in forced.retyping and stored[own[0]] == FLOAT32:
                 reason = f"multiplied as a high and a low part in {forced.retyping[own[0]]}"
                 return forced._replace(reason=f"{reason}, and summed in {FLOAT32}", split=True)
             return forced
-        if way.is_finding and wanted != stored and not stays:
+        if lowering.is_finding and wanted != stored and not stays:
             return self._treat(step, following, False)
         if not (change := _changes(wanted)):
-            return Treatment({}, way if way.how else None)
+            return Treatment({}, lowering if lowering.how else None)
         lacking = [dtype for dtype in own if stored[dtype] != dtype]
         if wanted != stored:
-            return Treatment(change, way, f"kept in {wanted[own[0]]}")
-        made = "its rounding is left out" if step.op in _CASTS else f"computed in {FLOAT32}"
+            return Treatment(change, lowering, f"kept in {wanted[own[0]]}")
+        made = "its rounding is left out" if step.op in group("casts") else f"computed in {FLOAT32}"
         reason = f"{made}, since the AI Core lacks {lacking[0]}" if lacking else ""
-        return Treatment(change, way, reason)
+        return Treatment(change, lowering, reason)
 
     def _narrowed(self, step: Step, wanted: Retyping) -> Treatment | None:
-        if not wanted or step.op in _CASTS or not self._kept.isdisjoint(wanted.values()):
+        if not wanted or step.op in group("casts") or not self._kept.isdisjoint(wanted.values()):
             return None
         for dtype in _NARROWER:
             narrower = not all(dtypes.holds(dtype, each) for each in wanted.values())
@@ -123,8 +126,8 @@ class Precision:
                 summed = f"multiplied in {dtype}, as the AI Core must, and summed in {FLOAT32}"
                 options.insert(0, ({**change, RESULT: FLOAT32}, summed))
             for change, reason in options:
-                if not (way := self.router.step(step, change)).cost:
-                    return Treatment(change, way, reason, forced=True)
+                if not (lowering := self.router.step(step, change)).cost:
+                    return Treatment(change, lowering, reason, forced=True)
         return None
 
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxops.jaxpr.tracing import Application
 from jaxops.tensorfiles.pytorch import is_tensor, to_numpy
-from jaxops.tools.diverge import jax_layers, rows
+from jaxops.tools.diverge import jax_layers, padding, rows
 from jaxops.tools.diverge.judging import Judgement
-from jaxops.tools.diverge.port import Port
+from jaxops.tools.diverge.pairing import Pairing
+from jaxops.tools.diverge.port import Port, RecordedPort, TracedPort
 from jaxops.tools.diverge.recording import Recording
 from jaxops.tools.diverge.report import Divergence
-from jaxops.tools.drift.measures import default_tolerance
 
 Recorded = Recording | str | os.PathLike[str]
 
@@ -47,6 +49,7 @@ def diverge(
     actual: Callable[..., Any] | Recorded,
     *,
     golden_args: Any = None,
+    mask: Any = None,
 ) -> Callable[..., Divergence]:
     """Find the first layer of `golden` that its port `actual` fails to reproduce.
 
@@ -54,9 +57,11 @@ def diverge(
 
     Args:
         golden: A `torch.nn.Module`, a JAX function, a `Recording` or the path of one.
-        actual: A JAX function, or a recording of one.
+        actual: Any of those too.
         golden_args: The arguments of `golden`, where they are not those of `actual`: a tuple, or a
             dict of keywords. Arrays are converted for PyTorch.
+        mask: True at each position of the batch that counts, as an attention mask is. The padded
+            rows of every layer are left out.
 
     Returns:
         A function that takes the arguments of `actual`, and returns a `Divergence`.
@@ -67,35 +72,41 @@ def diverge(
     0.0002
     """
     golden, actual = _loaded("golden", golden), _loaded("actual", actual)
-    if _is_torch(actual):
-        raise TypeError("diverge: `actual` is a PyTorch module. Pass it first, as the golden.")
     if golden_args is not None and isinstance(golden, Recording):
         raise ValueError("diverge: a recording has run already, and takes no `golden_args`.")
 
     def diverged(*args: Any, **kwargs: Any) -> Divergence:
         own = (args, kwargs) if golden_args is None else _as_call(golden_args)
         recording = golden if isinstance(golden, Recording) else _recorded("diverge", golden, *own)
+        counted = None if mask is None else padding.checked(_for_jax(mask), recording)
+        port = _port(actual, args, kwargs)
         with np.errstate(all="ignore"):
-            port = Port(recording)
-            if isinstance(actual, Recording):
-                port.replay(actual)
-            else:
-                port.run(jax_layers.traced("diverge", actual, *_for_jax((args, kwargs))))
-            return rows.report(recording, port, _judged(recording, port))
+            judged = Judgement(pairing := Pairing(recording, port, counted))
+            report = rows.report(pairing, judged)
+            if report.first and mask is None:
+                arguments = _named("", args, kwargs) | _named("the golden's ", *own)
+                for words, guess in padding.guesses(arguments, recording, judged):
+                    if Judgement(Pairing(recording, port, guess)).first is None:
+                        return replace(report, padding=words)
+            return report
 
     return diverged
 
 
-def _judged(golden: Recording, port: Port) -> Judgement:
-    matches, returned = port.matcher.matches(), port.returned()
-    epsilon = port.narrowed.epsilon
-    found = Judgement(golden, matches, returned, epsilon, {})
-    first = found.first
-    # An ill-conditioned layer makes a small jump in a right port too. Float64 tells them apart.
-    if first is None or not found.error(first) <= default_tolerance(found.epsilons[first]):
-        return found
-    roundings = port.roundings({match.found.key for match in found.matches if match})
-    return Judgement(golden, matches, returned, epsilon, roundings)
+def _port(actual: Any, args: Any, kwargs: Any) -> Port:
+    if isinstance(actual, Recording):
+        return RecordedPort(actual)
+    if _is_torch(actual):
+        from jaxops.tools.diverge import torch_layers  # PyTorch is an extra
+
+        recording = torch_layers.record(actual, args, kwargs)
+        return RecordedPort(recording, torch_layers.shadows(actual, args, kwargs, recording))
+    return TracedPort(jax_layers.traced("diverge", actual, *_for_jax((args, kwargs))))
+
+
+def _named(prefix: str, args: Any, kwargs: Any) -> dict[str, Any]:
+    application = Application(abs, *_for_jax((args, kwargs)))
+    return {prefix + name: x for name, x in zip(application.names, application.arrays, strict=True)}
 
 
 def _loaded(role: str, given: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The precision engine: runs a traced function in other dtypes, and judges what rounding does."""

@@ -1,0 +1,120 @@
+"""`drift`: the steps of a JAX function whose rounding corrupts its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from jaxops.jaxpr.execution import Endless, deep_recursion, stepwise
+from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.precision.assessment import Assessment, check_tolerance
+from jaxops.precision.errors import ROUNDINGS, Verdict
+from jaxops.precision.evaluator import Policy
+from jaxops.precision.floats import limits
+from jaxops.precision.subject import Doubt, Subject
+from jaxops.tools.drift.faults import Diagnosis
+from jaxops.tools.drift.ledger import Ledger
+from jaxops.tools.drift.report import Drift
+from jaxops.tools.drift.rows import Drifted, Part, Unjudged
+
+
+def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable[..., Drift]:
+    """Find the steps of `fn` whose own error corrupts its result.
+
+    It runs `fn` op by op beside a shadow in float64. If an output's error is far above what one
+    rounding of the inputs would cause, it runs the shadow again with the errors of chosen steps put
+    back, until it has found those that matter.
+
+    Args:
+        fn: Any function that JAX can trace.
+        tolerance: A fixed bound instead, on each output's error over its largest magnitude.
+
+    Returns:
+        A function that takes the arguments of `fn`, as concrete arrays, and returns a `Drift`.
+
+    >>> x = jnp.array([99, 100, 101], jnp.bfloat16)
+    >>> first = jaxops.drift(lambda x: jnp.mean(x * x) - jnp.mean(x) ** 2)(x).first
+    >>> first.op, first.cause
+    ('sub', 'tolerance')
+    """
+    require_callable("drift", fn)
+    check_tolerance("drift", tolerance)
+
+    def drifted(*args: Any, **kwargs: Any) -> Drift:
+        with deep_recursion():
+            subject = Subject.of("drift", Application(fn, args, kwargs))
+            ledger = Ledger(subject)
+            try:
+                assessment = Assessment(subject, Policy(), tolerance, observer=ledger)
+            except Endless:
+                subject.doubt("while", "in float64 a loop does not end")
+                return Drift([], None, math.nan, math.nan, [], _unjudged(subject.doubts.values()))
+            jit_error = _error_under_jit(assessment)
+            with stepwise():
+                return _report(assessment, ledger, tolerance, jit_error)
+
+    return drifted
+
+
+def _error_under_jit(assessment: Assessment) -> float:
+    subject = assessment.subject
+    verdicts, trusted = assessment.under_jit(
+        subject.walk.top, subject.application.concrete("drift")
+    )
+    for key, verdict in trusted.items():
+        if verdict.excess > 2 and assessment.verdicts[key].excess <= 1:
+            subject.doubt(verdict.part, f"its error is {verdict.error:.2g} under jit alone")
+    return max((x.error for x in verdicts.values()), default=math.nan if assessment.results else 0)
+
+
+def _report(assessment: Assessment, ledger: Ledger, given: float | None, jit_error: float) -> Drift:
+    subject, worst = assessment.subject, assessment.worst()
+    if assessment.results and not ledger.rows:
+        subject.doubt("result", "no step computes with floats")
+    ledger.rows[:] = (_with_tolerance(row, worst, given) for row in ledger.rows)
+    diagnosis = Diagnosis(assessment, ledger)
+    if (faults := diagnosis.out_of_range()) and worst:
+        worst, jit_error = worst._replace(error=math.inf, part_error=math.inf), math.inf
+    if worst and assessment.failing:
+        if not (found := diagnosis.of_failing()):
+            subject.doubt(worst.part, "it is past the tolerance, and no step shows why")
+        faults += found
+    elif not faults and (table := diagnosis.of_unseen_tables()):
+        faults, worst, jit_error = [table[0]], table[1], max(jit_error, table[1].error)
+    has_floor = worst and worst.excess > 1 and worst.part_floor
+    return Drift(
+        rows=ledger.rows,
+        first=min(faults, key=lambda fault: fault.step, default=None),
+        error=worst.error if worst else 0.0,
+        jit_error=jit_error,
+        faults=sorted(faults, key=lambda fault: (-fault.effect, fault.step)),
+        unjudged=_unjudged(assessment.doubts()),
+        tolerance=worst.tolerance if worst else math.nan,
+        worst=Part(name=worst.part, error=worst.part_error, floor=worst.part_floor)
+        if worst and has_floor
+        else None,
+        ties=assessment.ties(),
+    )
+
+
+def _with_tolerance(row: Drifted, worst: Verdict | None, given: float | None) -> Drifted:
+    """A step has no floor of its own, so it is shown against the result's tolerance."""
+    least = ROUNDINGS * limits(row.dtype).epsilon
+    tolerance = max(worst.tolerance if worst else 0.0, least) if given is None else given
+    cause = row.cause or ("tolerance" if row.error > tolerance else None)
+    return replace(row, tolerance=tolerance, cause=cause)
+
+
+def _unjudged(doubts: Iterable[Doubt]) -> list[Unjudged]:
+    return [
+        Unjudged(
+            op=subject,
+            source=str(place.source),
+            module=place.module,
+            reason=reason,
+            code=place.source.code if place.steps else "",
+        )
+        for subject, place, reason in doubts
+    ]
