@@ -1,9 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-# Of each test with several cases, the share that runs. 1/1 is all of them.
-PART ?= 1/4
 
-.PHONY: benchmarks check generate headline test test-long test-pretrained
+.PHONY: benchmarks check generate headline test test-compat test-long test-pretrained
 
 check: $(VENV)/.installed
 	$(VENV)/bin/python -m jaxops check tan ceil isclose precision_compare ones_like
@@ -41,11 +39,22 @@ endif
 	$(RUN) scripts.manual
 	$(RUN) scripts.plot
 
+PYTEST = $(RUN) pytest -q -n 2 --dist worksteal
+
 test: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal -m "not long" --part $(PART)
+	$(PYTEST) -m "not long"
 
 test-long: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest -q -n 2 --dist worksteal -m long --part $(PART)
+	$(PYTEST) -m long
+
+# What reads jaxprs, defines primitives, follows jax.numpy or relies on how XLA compiles.
+COMPAT = tests/core tests/jaxpr tests/numpy tests/policy/test_targets.py \
+	tests/kernels/fp tests/kernels/math/test_bounds.py \
+	$(addprefix tests/ops/test_,composition.py lowering.py transformations.py values.py) \
+	tests/tools --ignore tests/tools/compare --ignore tests/tools/golden
+
+test-compat: $(VENV)/.installed
+	$(PYTEST) -m "not long" $(COMPAT)
 
 test-pretrained: $(VENV)/.installed
 	$(VENV)/bin/python -m pip install -q -e ".[pretrained]"

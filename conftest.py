@@ -1,7 +1,6 @@
 import gc
 import itertools
-import re
-import zlib
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -24,36 +23,6 @@ settings.register_profile("long", max_examples=1000, derandomize=False, **common
 settings.load_profile("quick")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--part",
-        metavar="K/N",
-        help="of each test's cases, run the K-th of N parts, and at least one. K may be a list",
-    )
-
-
-def _test_of(item):
-    """The examples in a file's docstrings count as the cases of one test."""
-    return item.path if isinstance(item, pytest.DoctestItem) else item.nodeid.partition("[")[0]
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config, items):
-    if not (part := config.getoption("--part")):
-        return
-    *firsts, step = map(int, re.split("[,/]", part))
-    kept, left = [], []
-    for _, group in itertools.groupby(items, _test_of):
-        # A fixed shuffle, since a stride could meet one dtype only.
-        cases = list(group)
-        order = sorted(cases, key=lambda item: zlib.crc32(item.nodeid.encode()))
-        chosen = {item for k in firsts for item in order[(k - 1) % len(order) :: step]}
-        for item in cases:
-            (kept if item in chosen else left).append(item)
-    config.hook.pytest_deselected(items=left)
-    items[:] = kept
-
-
 def pytest_collection_finish():
     """Tracing makes many objects, and each full collection would walk every module's as well."""
     gc.freeze()
@@ -67,8 +36,12 @@ def _doctest_names(doctest_namespace):
 
 @pytest.fixture(autouse=True)
 def _forget_programs(tests=itertools.count(1)):  # noqa: B008
-    """Each compiled program holds memory mappings, of which a process may have only so many."""
-    if next(tests) % 300 == 0:
+    """Each compiled program holds memory mappings, and Linux allows a process 65,530 of them.
+
+    Until they run short, the tests share what JAX has traced and compiled.
+    """
+    mappings = Path("/proc/self/maps")
+    if next(tests) % 50 == 0 and mappings.exists() and mappings.read_bytes().count(b"\n") > 30_000:
         jax.clear_caches()
 
 

@@ -1,6 +1,7 @@
 """Assertions and helpers that the tests share."""
 
 import dataclasses
+import math
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import settings
 
 from jaxops.core import dtypes
 from jaxops.opinfo import samples
@@ -22,12 +24,39 @@ ROOT = Path(__file__).parents[1]
 OLD = ("ascend310b", "ascend310p", "ascend610lite", "ascend910")
 NEW = ("ascend910b", "ascend910_93", "ascend950")
 SOCS = OLD + NEW
+# `tests/ops/test_kinds.py` holds that these use every kind of primitive.
+ONE_OF_EACH_KIND = (
+    *("abs", "add", "divide", "floor_divide", "frexp", "ldexp", "less", "logical_not", "maximum"),
+    *("polar", "pow", "tan", "argsort", "array_equal", "concatenate", "cumsum", "logsumexp"),
+    *("median", "searchsorted", "sum", "top_k", "var", "cdist", "cross", "linalg.inv", "linalg.qr"),
+    *("linalg.solve", "cann.axpy", "cann.logdet", "cann.unfold_grad", "random.uniform"),
+)
+BLOCK = 1027  # which leaves a vector loop a remainder
 
 
 def each_op(wanted=lambda op: True):
     """Runs a test with the `OpInfo` of each op as `op`."""
     chosen = [op for op in INFOS.values() if wanted(op)]
     return pytest.mark.parametrize("op", chosen, ids=[op.name for op in chosen])
+
+
+def examples(count):
+    """For a property whose every example compiles. The long profile has 50 times as many."""
+    return settings(max_examples=count * settings().max_examples // 20)
+
+
+def all_others(op):
+    return True
+
+
+def each_kind(wanted=lambda op: True, long=lambda op: False):
+    """As `each_op`, with one op for each kind of primitive. `long` picks more, as long tests."""
+    cases = [
+        pytest.param(op, id=name, marks=() if name in ONE_OF_EACH_KIND else pytest.mark.long)
+        for name, op in INFOS.items()
+        if (name in ONE_OF_EACH_KIND or long(op)) and wanted(op)
+    ]
+    return pytest.mark.parametrize("op", cases)
 
 
 def succeeds(function, *operands):
@@ -54,6 +83,13 @@ def compiled(function, *operands):
     return jax.jit(function).lower(*operands).compile()
 
 
+def in_blocks(function, *vectors):
+    """An elementwise function, called on one length only, so that all tests share its kernel."""
+    size = len(vectors[0])
+    blocks = (np.resize(x, (math.ceil(size / BLOCK), BLOCK)) for x in vectors)
+    return np.concatenate([function(*xs) for xs in zip(*blocks, strict=True)])[:size]
+
+
 def fusions(program):
     """How many loops the entry of a compiled program runs."""
     return len(re.findall(r" (fusion|call)\(", program.as_text().partition("\nENTRY")[2]))
@@ -74,7 +110,9 @@ def assert_right(op, *operands, actual=None, limit=None, example=None, **keyword
     operands, example = list(map(np.asarray, operands)), example or op.examples[0]
     with jax.enable_x64(jax.enable_x64.value or any(dtypes.is_wide(x.dtype) for x in operands)):
         if actual is None:
-            actual = example(partial(op.function, **keywords), *operands)
+            call = partial(example, partial(op.function, **keywords))
+            vectors = all(x.size and x.shape == (operands[0].size,) for x in operands)
+            actual = in_blocks(call, *operands) if op.group and vectors else call(*operands)
         actual = np.asarray(actual)
         error = errors(op, operands, actual, example, **keywords)
     if error.max(initial=0) > (op.bound(actual.dtype) if limit is None else limit):

@@ -7,7 +7,6 @@ import inspect
 import re
 
 import jax.numpy as jnp
-import pytest
 
 import jaxops
 from jaxops.core import dtypes
@@ -28,12 +27,10 @@ def public(module):
         if inspect.ismodule(found):
             yield from public(found)
         elif found.__name__ == name:
-            yield pytest.param(found, id=f"{module.__name__}.{name}")
+            yield f"{module.__name__}.{name}", found
 
 
 MODULES = (jaxops, jaxops.cann, jaxops.fft, jaxops.linalg, jaxops.random, strategies)
-PUBLIC = [case for module in MODULES for case in public(module)]
-FUNCTIONS = [case for case in PUBLIC if not inspect.isclass(case.values[0])]
 
 
 def docstring(found):
@@ -79,53 +76,54 @@ def bound_sentence(info):
     return f"Error on the CPU: at most {'; '.join(clauses)}."
 
 
-@pytest.mark.parametrize("found", PUBLIC)
-def test_it_has_a_summary_and_an_example(found):
+def faults_of_text(found):
     summary, _, rest = docstring(found).partition("\n")
-    assert summary, "Write a docstring."
-    assert rest.startswith("\n"), "Start with a summary of one line, and then an empty line."
+    if not summary or not rest.startswith("\n"):
+        yield "Start with a summary of one line, and then an empty line."
     examples = doctest.DocTestParser().get_examples(docstring(found))
-    assert any(found.__name__ in example.source + example.want for example in examples), (
-        f"Add an example that uses it:\n>>> {found.__name__}(...)"
-    )
-
-
-@pytest.mark.parametrize("found", PUBLIC)
-def test_it_explains_every_parameter(found):
+    if not any(found.__name__ in example.source + example.want for example in examples):
+        yield f"Add an example that uses it:\n>>> {found.__name__}(...)"
     title = "Attributes" if inspect.isclass(found) else "Args"
-    explained = re.findall(r"^    ([*\w]+): \S", section(found, title), re.MULTILINE)
-    lines = "".join(f"\n    {name}: ..." for name in parameters(found))
-    assert explained == parameters(found), f"Explain these, in this order:\n{title}:{lines}"
+    if re.findall(r"^    ([*\w]+): \S", section(found, title), re.MULTILINE) != parameters(found):
+        lines = "".join(f"\n    {name}: ..." for name in parameters(found))
+        yield f"Explain these, in this order:\n{title}:{lines}"
 
 
-@pytest.mark.parametrize("found", FUNCTIONS)
-def test_it_says_what_it_returns(found):
-    if inspect.signature(found).return_annotation not in (None, "None"):
-        assert section(found, "Returns"), "Add a section:\nReturns:\n    ..."
-
-
-@pytest.mark.parametrize("found", FUNCTIONS)
-def test_its_signature_is_short(found):
-    signature = inspect.signature(found)
+def faults_of_signature(function):
+    signature = inspect.signature(function)
+    if signature.return_annotation not in (None, "None") and not section(function, "Returns"):
+        yield "Add a section:\nReturns:\n    ..."
     annotations = {name: p.annotation for name, p in signature.parameters.items()}
     for name, annotation in (annotations | {"the result": signature.return_annotation}).items():
-        assert annotation is not signature.empty, f"Annotate {name}."
         text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-        if text.startswith("hypothesis."):  # `composite` writes its result's annotation
-            continue
-        assert len(text) <= LONGEST_ANNOTATION, (
-            f"`help` shows {name} as {text}. Give the type an alias, and start the module with:\n"
-            "from __future__ import annotations"
-        )
+        if annotation is signature.empty:
+            yield f"Annotate {name}."
+        # Hypothesis's `composite` writes its result's annotation.
+        elif len(text) > LONGEST_ANNOTATION and not text.startswith("hypothesis."):
+            yield (
+                f"`help` shows {name} as {text}. Give the type an alias, and start the module "
+                "with:\nfrom __future__ import annotations"
+            )
 
 
-@pytest.mark.parametrize("name", INFOS)
-def test_an_op_states_its_bound(name):
-    info = INFOS[name]
+def faults_of_bound(info):
     paragraphs = (" ".join(text.split()) for text in docstring(info.function).split("\n\n"))
     stated = next((text for text in paragraphs if re.match("Error( on the CPU)?:", text)), "")
     openings = (bound_sentence(info),) if info.bounds else EXACT
-    assert stated.startswith(openings), "Start a paragraph with:\n" + "\nor\n".join(openings)
+    if not stated.startswith(openings):
+        yield "Start a paragraph with:\n" + "\nor\n".join(openings)
     scaled = getattr(info.measure, "scale", None) is not None
-    assert (SCALED in stated) == scaled, f"{'Add' if scaled else 'Remove'}: {SCALED} ..."
-    assert (FLUSHES in stated) == info.flushes, f"{'Add' if info.flushes else 'Remove'}: {FLUSHES}"
+    for sentence, wanted in ((SCALED, scaled), (FLUSHES, info.flushes)):
+        if (sentence in stated) != wanted:
+            yield f"{'Add' if wanted else 'Remove'}: {sentence}"
+
+
+def test_every_public_docstring():
+    exported = dict(pair for module in MODULES for pair in public(module))
+    assert {info.function for info in INFOS.values()} <= set(exported.values())
+    faults = []
+    for name, found in exported.items():
+        signature = () if inspect.isclass(found) else faults_of_signature(found)
+        faults += [f"{name}: {fault}" for fault in (*faults_of_text(found), *signature)]
+    faults += [f"{name}: {fault}" for name, op in INFOS.items() for fault in faults_of_bound(op)]
+    assert not faults, "\n\n".join(faults)

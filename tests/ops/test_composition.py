@@ -14,10 +14,29 @@ from jax.sharding import PartitionSpec as P
 
 import jaxops
 from jaxops.opinfo import samples
+from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import quietly
-from tests.support import each_op, host_operands, mesh_of, python, succeeds, usual_dtype
+from tests.support import (
+    ONE_OF_EACH_KIND,
+    all_others,
+    each_kind,
+    each_op,
+    host_operands,
+    mesh_of,
+    python,
+    succeeds,
+    usual_dtype,
+)
 
 SHAPE = (4, 4)
+# The ops whose counterparts JAX can transpose.
+LINEAR = (
+    *("add", "astype", "broadcast_to", "concatenate", "conj", "cross", "cumsum", "cumulative_sum"),
+    *("divide", "dot", "fft.rfft", "imag", "linalg.solve", "linalg.solve_triangular"),
+    *("linspace", "matmul", "mean", "multiply", "negative", "outer", "pad", "real", "roll"),
+    *("split", "stack", "subtract", "sum", "tile", "trace", "transpose", "tril", "triu", "where"),
+    *("clip", "full_like", "ones_like", "zeros_like"),  # which ignore an operand
+)
 
 
 def has_counterpart(op):
@@ -44,6 +63,7 @@ def assert_as_counterpart(op, uses):
         for label, (use, *xs) in uses.items()
         if succeeds(partial(use, op.counterpart), *xs)
     }
+    assert working, f"JAX's {op.name} works in none of these uses, so nothing is compared."
     arrays = [xs for _, xs in working.values()]
 
     def run(function, arrays):
@@ -89,10 +109,12 @@ def through(transformation, example):
     return lambda function, *xs: transformation(partial(example, function), *xs)
 
 
-@each_op(lambda op: has_counterpart(op) and takes_floats(op))
+@each_kind(lambda op: op.name in LINEAR, long=all_others)
 def test_linear_transpose(op):
     positions = [(i,) for i in range(op.arity)] + [tuple(range(op.arity))] * (op.arity > 1)
     dtypes = [dtype for dtype in ("float32", "bfloat16", "complex64") if dtype in op.takes]
+    if op.name.startswith("linalg."):  # LAPACK has no half types
+        dtypes.remove("bfloat16")
     uses = {
         (i, dtype, unknown): (
             through(partial(transposed, unknown), example),
@@ -118,14 +140,15 @@ def test_linear_transpose(op):
     ],
 )
 def test_linear_ops_without_a_counterpart_transpose(linear, dtype):
-    basis = jnp.eye(4, dtype=dtype)
+    basis = np.eye(4, dtype=jnp.dtype(dtype))
     columns = jax.vmap(lambda y: jax.linear_transpose(linear, basis[0])(y)[0])
-    np.testing.assert_array_equal(jax.jit(columns)(basis).T, jax.jit(jax.vmap(linear))(basis))
+    backward, forward = jax.jit(lambda x: (columns(x).T, jax.vmap(linear)(x)))(basis)
+    np.testing.assert_array_equal(backward, forward)
 
 
 def test_a_linear_solver_and_a_custom_derivative_transpose_ops():
     b = jnp.arange(4.0)
-    x, _ = jax.scipy.sparse.linalg.gmres(lambda v: v + jaxops.mean(v), b)
+    x, _ = jax.jit(partial(jax.scipy.sparse.linalg.gmres, lambda v: v + jaxops.mean(v)))(b)
     np.testing.assert_allclose(x, np.linalg.solve(np.eye(4) + 0.25, b), 1e-5, 1e-5)
 
     def linear(v):
@@ -133,10 +156,10 @@ def test_a_linear_solver_and_a_custom_derivative_transpose_ops():
 
     f = jax.custom_jvp(linear)
     f.defjvp(lambda x, dx: (f(*x), linear(*dx)))
-    assert jax.grad(f)(b).tolist() == [1, 0.75, 0.5, 0.25]
+    assert jax.jit(jax.grad(f))(b).tolist() == [1, 0.75, 0.5, 0.25]
 
 
-@each_op(has_counterpart)
+@each_kind(has_counterpart)
 @pytest.mark.long
 def test_experimental_interpreters(op):
     xs = host_operands(op, SHAPE)
@@ -157,7 +180,7 @@ def is_finite(x):
     return np.isfinite(np.asarray(x, complex)).all()
 
 
-@each_op(takes_floats)
+@each_kind(takes_floats, long=all_others)
 def test_debugging_flags_raise_for_a_nan_or_infinite_result_and_only_then(op):
     special = np.resize(samples.special_values("float32")[:-1], SHAPE)  # NaN is the last
     usual = host_operands(op, SHAPE)
@@ -175,7 +198,7 @@ def test_debugging_flags_raise_for_a_nan_or_infinite_result_and_only_then(op):
                     op.sample(*xs)
 
 
-@each_op(lambda op: has_counterpart(op) and takes_floats(op) and op.arity)
+@each_kind(lambda op: has_counterpart(op) and takes_floats(op))
 def test_checkify_finds_a_nan_where_it_does_in_the_counterpart(op):
     usual = host_operands(op, SHAPE)
     spoilt = [
@@ -199,28 +222,46 @@ def gradient_if_any(f, *xs):
     return result, pull(result)
 
 
-@each_op(
-    lambda op: (
-        has_counterpart(op)
-        and op.arity == 1
-        and "axis" in inspect.signature(op.function).parameters
-    )
+SECOND_ARGUMENTS = {"quantile": 0.3, "nanpercentile": 30, "partition": 1, "roll": 1}
+
+
+def takes_an_array_and_an_axis(op):
+    parameters = inspect.signature(op.function).parameters
+    required = [p for p in parameters.values() if p.default is p.empty]
+    return "axis" in parameters and op.arity == len(required) == 1
+
+
+@each_kind(
+    lambda op: op.name in SECOND_ARGUMENTS or (op.counterpart and takes_an_array_and_an_axis(op)),
+    long=all_others,
 )
 def test_the_gradient_along_each_axis(op):
+    more = [SECOND_ARGUMENTS[op.name]] if op.name in SECOND_ARGUMENTS else []
+
     def along(axis, f, x):
-        return gradient_if_any(partial(f, axis=axis), x)
+        return gradient_if_any(lambda x: f(x, *more, axis=axis), x)
 
     (x,) = host_operands(op, (2, 3, 4))
     assert_as_counterpart(op, {axis: (partial(along, axis), x / 4) for axis in (1, 2, (0, 2))})
 
 
+@pytest.mark.long
 @each_op(lambda op: has_counterpart(op) and takes_floats(op) and op.arity and not op.elementwise)
-def test_the_gradient_traces_with_a_symbolic_shape(op):
-    xs = [jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 4"), np.float32)] * op.arity
-    for example in op.examples:
-        if succeeds(partial(through(gradient_if_any, example), op.counterpart), *xs):
-            use = jax.jit(partial(through(gradient_if_any, example), op.function))
-            assert jax.export.export(use)(*xs).in_avals[0].shape == xs[0].shape
+def test_the_gradient_exports_with_a_symbolic_shape(op):
+    """Along an axis of a matrix, and over a batch, which is all that JAX's `linalg` allows."""
+    (n,) = jax.export.symbolic_shape("n")
+    batch = [jax.ShapeDtypeStruct((n, *x.shape), x.dtype) for x in host_operands(op, SHAPE)]
+    rows = [jax.ShapeDtypeStruct((n, 4), np.float32)] * op.arity
+
+    def mapped(f, *xs):
+        return gradient_if_any(jax.vmap(f), *xs)
+
+    uses = [(through(gradient_if_any, example), rows) for example in op.examples]
+    uses = [(use, xs) for use, xs in uses if succeeds(partial(use, op.counterpart), *xs)]
+    for use, xs in uses or [(through(mapped, op.examples[0]), batch)]:
+        ours = jax.export.export(jax.jit(partial(use, op.function)))(*xs).out_avals
+        theirs = jax.tree.leaves(jax.eval_shape(partial(use, op.counterpart), *xs))
+        assert [(y.shape, y.dtype) for y in ours] == [(y.shape, y.dtype) for y in theirs]
 
 
 def test_a_symbolic_size_as_an_operand_and_as_a_count():
@@ -243,6 +284,7 @@ def test_sharded_beside_replicated_operands_trace_as_in_the_counterpart(op):
 
         return jax.shard_map(body, in_specs=specs, out_specs=P("x"))(*xs)
 
+    compared = 0
     with jax.set_mesh(mesh), quietly():
         for dtype, specs in itertools.product(dtypes, layouts[: 1 if op.arity == 1 else 3]):
             xs = [
@@ -258,7 +300,10 @@ def test_sharded_beside_replicated_operands_trace_as_in_the_counterpart(op):
                         [y.sharding for y in jaxpr.out_avals] for jaxpr in (ours.jaxpr, theirs)
                     )
                     assert found == expected or op.name.endswith("_like"), (dtype, specs)
-                    ours.lower()
+                    compared += 1
+                    if op.name in ONE_OF_EACH_KIND:
+                        ours.lower()
+    assert compared
 
 
 @pytest.mark.parametrize("name", ["divide", "maximum", "atan2", "less", "remainder", "pow"])
@@ -271,17 +316,19 @@ def test_a_sharded_and_a_replicated_array_give_a_sharded_result(name):
         np.testing.assert_allclose(result, getattr(np, name)(x, x), rtol=1e-6)
 
 
-@each_op(lambda op: hasattr(jnp, op.name))
-def test_prng_keys_and_float0(op):
-    keys = jax.random.split(jax.random.key(0), SHAPE)
-    for opaque in (keys, np.zeros(SHAPE, jax.dtypes.float0)):
-        for example in op.examples:
-            xs = [opaque] * op.arity
-            if succeeds(partial(example, op.counterpart), *xs):
-                ours, theirs = (
-                    jax.eval_shape(partial(example, f), *xs) for f in (op.function, op.counterpart)
-                )
-                assert ours == theirs
+def test_prng_keys_and_float0_are_taken_or_refused_alike():
+    """Dispatch hands them to `jax.numpy`, which takes them in a few ops that only move data."""
+    keys, taken = jax.random.split(jax.random.key(0), SHAPE), set()
+    ops = [op for op in INFOS.values() if hasattr(jnp, op.name) and op.arity]
+    for op, opaque in itertools.product(ops, (keys, np.zeros(SHAPE, jax.dtypes.float0))):
+        xs = [opaque] * op.arity
+        ours, theirs = (partial(op.examples[0], f) for f in (op.function, op.counterpart))
+        if succeeds(theirs, *xs):
+            assert jax.eval_shape(ours, *xs) == jax.eval_shape(theirs, *xs), op.name
+            taken.add(op.name)
+        else:
+            assert not succeeds(ours, *xs), op.name
+    assert taken >= {"concatenate", "equal", "transpose", "zeros_like"}
 
 
 def test_keys_keep_their_bits():
@@ -294,21 +341,25 @@ def test_keys_keep_their_bits():
 
 
 @each_op(lambda op: has_counterpart(op) and op.arity > 1)
-@pytest.mark.parametrize("promotion", ["standard", "strict"])
 @pytest.mark.long
-def test_operands_of_two_dtypes(op, promotion):
+def test_operands_of_two_dtypes(op):
     kinds = ("bool", "uint8", "int32", "float8_e4m3fn", "float16", "float32", "complex64")
-    with jax.numpy_dtype_promotion(promotion), quietly():
-        for first, second in itertools.permutations(kinds, 2):
-            shapes = [x.shape for x in host_operands(op, SHAPE)]
-            xs = list(map(jax.ShapeDtypeStruct, shapes, (first, second, first)))
-            if succeeds(partial(op.examples[0], op.counterpart), *xs):
-                theirs = jax.eval_shape(partial(op.examples[0], op.counterpart), *xs)
-                if succeeds(op.sample, *xs):
-                    assert jax.eval_shape(op.sample, *xs).dtype == theirs.dtype, (first, second)
-                else:
-                    assert "complex64" in (first, second), (first, second)
-                    assert "complex64" not in op.takes
+    shapes, compared = [x.shape for x in host_operands(op, SHAPE)], 0
+    for promotion, (first, second) in itertools.product(
+        ("standard", "strict"), itertools.permutations(kinds, 2)
+    ):
+        xs = list(map(jax.ShapeDtypeStruct, shapes, (first, second, first)))
+        with jax.numpy_dtype_promotion(promotion), quietly():
+            if not succeeds(partial(op.examples[0], op.counterpart), *xs):
+                continue
+            theirs = jax.eval_shape(partial(op.examples[0], op.counterpart), *xs)
+            if succeeds(op.sample, *xs):
+                assert jax.eval_shape(op.sample, *xs).dtype == theirs.dtype, (promotion, xs)
+                compared += 1
+            else:
+                assert "complex64" in (first, second), (promotion, xs)
+                assert "complex64" not in op.takes
+    assert compared
 
 
 @pytest.mark.parametrize("soc", [None, "A2"])

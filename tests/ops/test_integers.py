@@ -62,6 +62,11 @@ def test_a_python_integer_that_the_array_does_not_hold(dtype):
         np.testing.assert_allclose(jaxops.divide(x, n), x / np.float64(n), rtol=1e-6)
 
 
+def compare_and_search(x, y, a, v):
+    places = [jaxops.searchsorted(a, v, side) for side in ("left", "right")]
+    return [getattr(jaxops, name)(x, y) for name in RELATIONS], *places
+
+
 @pytest.mark.parametrize(
     "types",
     [("int32", "float32"), ("uint32", "bfloat16"), ("int64", "float64"), ("int16", "float16")],
@@ -76,11 +81,11 @@ def test_an_integer_and_a_float_are_compared_and_searched_by_value(types):
     with jax.enable_x64("int64" in types):
         for a, v in ((integers, floats), (floats, integers)):
             x, y = (grid.ravel() for grid in np.meshgrid(a, v))
-            results = jax.jit(lambda x, y: [getattr(jaxops, n)(x, y) for n in RELATIONS])(x, y)
+            results, *places = jax.jit(compare_and_search)(x, y, a, v)
             assert_as_in_python(RELATIONS, results, x.tolist(), y.tolist())
-            for side, before in (("left", operator.lt), ("right", operator.le)):
+            for found, before in zip(places, (operator.lt, operator.le), strict=True):
                 exact = [sum(before(p, q) for p in a.tolist()) for q in v.tolist()]
-                assert jaxops.searchsorted(a, v, side).tolist() == exact
+                assert found.tolist() == exact
 
 
 def test_python_numbers_are_searched_for_and_compared_by_value():

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from functools import partial
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import pytest
 
 from jaxops.core import dtypes
 from jaxops.opinfo.errors import quietly
-from tests.support import each_op, host_operands, run_as_on
+from tests.support import all_others, each_kind, each_op, host_operands, run_as_on
 
 # Casts, and what only arranges the operands.
 FREE = {"convert", "constant", "broadcast_in_dim", "reshape", "return", "real"}
@@ -38,27 +38,26 @@ def has_64_bits(module):
     return bool(re.search(r"(f64|i64)>", re.sub(r"dense<[^>]*> : tensor<\S*xi64>", "", module)))
 
 
-def lowered_counterpart(op, use, dtypes):
-    """The modules of `use(counterpart, *operands)`, in those of the dtypes that JAX takes."""
-    calls = [(partial(use, op.counterpart), host_operands(op, (4, 4), d)) for d in dtypes]
-    modules = []
-    for function, xs in calls if op.counterpart else ():
-        with contextlib.suppress(TypeError, ValueError, OverflowError, NotImplementedError):
-            modules.append(lowered(function, xs))
-    return "".join(modules)
+def lowered_counterpart(op, use, dtype):
+    """The module of `use(counterpart, *operands)`, or none if JAX does not take the dtype."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError, NotImplementedError):
+        if op.counterpart:
+            return lowered(partial(use, op.counterpart), host_operands(op, (4, 4), dtype))
+    return ""
 
 
-@each_op()
+@each_kind(long=all_others)
 def test_on_an_npu_it_is_as_plain_as_its_counterpart(op):
     """Where there is none, or it is wrong, the op at least reads no bits and stays in 32."""
     kinds = [d for d in ("bool", "int32", "bfloat16", "float32", "complex64") if d in op.takes]
-    extras = []
+    extras, their_module = [], cache(partial(lowered_counterpart, op))
     for dtype in kinds:
         for example in op.examples[: None if dtype == "float32" else 1]:
             ours = lowered(partial(example, op.function), host_operands(op, (4, 4), dtype))
             # Casts aside: a half type or an integer may be computed as a float32.
             as_single = dtypes.kind(op.result(jnp.dtype(dtype))) == "floating"
-            theirs = lowered_counterpart(op, example, {dtype, "float32" if as_single else dtype})
+            theirs = their_module(example, dtype)
+            theirs += their_module(example, "float32") if as_single else ""
             extra = ops_in(ours) - ops_in(theirs)
             on_host = op.name == "arange" and "iota" not in theirs  # JAX 0.8 leaves it to NumPy
             if not theirs or on_host or dtypes.kind(dtype) in op.departures:
@@ -68,16 +67,20 @@ def test_on_an_npu_it_is_as_plain_as_its_counterpart(op):
     assert not extras, "; ".join(extras)
 
 
-@each_op(
-    lambda op: "float32" in op.takes and jnp.issubdtype(op.result(np.dtype("f4")), jnp.inexact)
-)
+def gives_floats(op):
+    return "float32" in op.takes and jnp.issubdtype(op.result(np.dtype("f4")), jnp.inexact)
+
+
+@each_kind(gives_floats, long=all_others)
 def test_its_derivative_reads_no_bits_either(op):
     def with_gradient(function, *xs):
         result, pull = jax.vjp(partial(op.examples[0], function), *xs)
         return result, pull(result)
 
     ours = lowered(partial(with_gradient, op.function), host_operands(op, (4, 4), "bfloat16"))
-    theirs = lowered_counterpart(op, with_gradient, ["bfloat16", "float32"])
+    theirs = ""
+    if ops_in(ours) & BIT_TRICKS or has_64_bits(ours):  # which only JAX's own can excuse
+        theirs = "".join(lowered_counterpart(op, with_gradient, d) for d in ("bfloat16", "float32"))
     assert not (ops_in(ours) - ops_in(theirs)) & BIT_TRICKS
     assert has_64_bits(ours) <= has_64_bits(theirs)
 

@@ -1,4 +1,4 @@
-"""Every op under each of JAX's transformations."""
+"""Each kind of primitive under each of JAX's transformations."""
 
 import re
 from contextlib import nullcontext
@@ -10,11 +10,14 @@ import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from jaxops.opinfo.errors import quietly
 from tests.support import (
+    ONE_OF_EACH_KIND,
     assert_examples_right,
     assert_right,
     compiled,
     counterpart_refuses,
+    each_kind,
     each_op,
     every_example,
     host_operands,
@@ -37,7 +40,18 @@ def on_each(function):
 
 
 @each_op(lambda op: op.arity)
+def test_every_body_traces_under_vmap_and_strict_promotion(op):
+    xs = host_operands(op, (4, 4))
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        mapped = jax.eval_shape(jax.vmap(every_example(op)), *(np.stack([x] * 3) for x in xs))
+    with quietly():
+        shapes = [np.shape(example(op.reference, *xs)) for example in op.examples]
+    assert [y.shape for y in mapped] == [(3, *shape) for shape in shapes]
+
+
+@each_kind(long=lambda op: not op.elementwise)
 def test_vmap_scan_and_checkpoint(op):
+    """An elementwise kernel only broadcasts. Any other has a rule of its own, or is mapped."""
     rows = [host_operands(op, (4, 4), seed=seed) for seed in range(3)]
     xs = [np.stack(batch) for batch in zip(*rows, strict=True)]
     f = jax.checkpoint(op.sample)
@@ -53,7 +67,7 @@ def test_vmap_scan_and_checkpoint(op):
         assert_right(op, rows[i][0], *rows[0][1:], actual=first_only[i])
 
 
-@each_op()
+@each_kind()
 def test_disable_jit_and_strict_promotion(op):
     xs = ordinary_operands(op, (4, 4))
     with (
@@ -90,10 +104,14 @@ def test_export_with_a_symbolic_shape(op):
         return [example(op.function, *(known if fix else free)) for example, fix in pairs]
 
     exported = export(jax.jit(run))(specs, xs)
-    assert_examples_right(op, xs, compiled(exported.call, xs, xs)(xs, xs))
+    with quietly():
+        shapes = [np.shape(example(op.reference, *xs)) for example in op.examples]
+    assert [y.shape for y in jax.eval_shape(exported.call, xs, xs)] == shapes
+    if op.name in ONE_OF_EACH_KIND or not op.elementwise:
+        assert_examples_right(op, xs, compiled(exported.call, xs, xs)(xs, xs))
 
 
-@each_op(lambda op: op.elementwise and op.arity and op.result(np.dtype(d := usual_dtype(op))) == d)
+@each_kind(lambda op: op.elementwise and op.result(np.dtype(d := usual_dtype(op))) == d)
 def test_donation(op):
     xs = ordinary_operands(op, (512,))
     kept = [np.array(x) for x in xs]
@@ -102,7 +120,7 @@ def test_donation(op):
 
 
 @pytest.mark.long
-@each_op(lambda op: op.arity)
+@each_kind()
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
 def test_sharded_operands(op, axis_type):
     """With explicit axes JAX refuses to sort or cut along one that is sharded, and so may we."""
@@ -131,7 +149,7 @@ def test_sharded_operands(op, axis_type):
     assert not op.elementwise or not COLLECTIVE.search(program.as_text())
 
 
-@each_op(lambda op: op.arity)
+@each_kind()
 @pytest.mark.long
 def test_shard_map(op, x64):
     """Only the first operand varies over the mesh."""

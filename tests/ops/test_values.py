@@ -18,10 +18,8 @@ from jaxops.testing import strategies
 from tests import support
 from tests.support import assert_right, counterpart_refuses, each_op, host_operands
 
-# Each kernel takes time to compile, so examples after the first run in one dtype of each sort.
-OF_EACH_SORT = ("int32", "bfloat16", "float32", "complex64")
-
-
+# Each dtype of each example is a kernel to compile. These take the paths that differ most.
+MAIN_DTYPES = ("float32", "int32", "bfloat16", "float64", "complex64")
 VALUES_A_SHAPE = 8
 
 
@@ -32,13 +30,9 @@ def batches(op, dtype):
     return samples.batches(op, dtype, 150 if slow_reference else 1000)
 
 
-@each_op()
-def test_samples_of_every_dtype(op, x64):
-    """A unary op gets every value of the half types."""
-    data = {dtype: batches(op, dtype) for dtype in op.takes}
-    calls = [(op.examples[0], dtype) for dtype in op.takes]
-    some = [dtype for dtype in OF_EACH_SORT if dtype in op.takes] or op.takes[:1]
-    calls += [(example, dtype) for example in op.examples[1:] for dtype in some]
+def assert_samples_right(op, calls):
+    """Each call is an example and a dtype. A unary op gets every value of the half types."""
+    data = {dtype: batches(op, dtype) for _, dtype in calls}
     rounds = [dict(zip(data, sets, strict=True)) for sets in zip(*data.values(), strict=True)]
 
     def together(xs):
@@ -51,8 +45,34 @@ def test_samples_of_every_dtype(op, x64):
             assert example is not op.examples[0] or result.dtype == op.result(jnp.dtype(dtype))
 
 
+def main_calls(op):
+    """The first example in the main dtypes, and the others in the usual one."""
+    usual = support.usual_dtype(op)
+    taken = [dtype for dtype in op.takes if dtype in (usual, *MAIN_DTYPES)]
+    return [(op.examples[0], dtype) for dtype in taken] + [(e, usual) for e in op.examples[1:]]
+
+
+def other_calls(op):
+    calls = [(op.examples[0], dtype) for dtype in op.takes]
+    narrow = [dtype for dtype in MAIN_DTYPES if dtype in op.takes and not dtypes.is_wide(dtype)]
+    calls += [(example, dtype) for example in op.examples[1:] for dtype in narrow]
+    return [call for call in calls if call not in main_calls(op)]
+
+
 @each_op()
-@settings(max_examples=settings().max_examples // 4)  # each shape compiles, but only once
+def test_samples(op, x64):
+    assert_samples_right(op, main_calls(op))
+
+
+@pytest.mark.long
+@each_op(other_calls)
+def test_samples_in_the_other_dtypes(op, x64):
+    assert_samples_right(op, other_calls(op))
+
+
+@pytest.mark.long
+@each_op()
+@settings(max_examples=settings().max_examples // 5)  # each shape compiles, but only once
 @given(data=st.data())
 def test_any_shape_and_value(op, data):
     """A draw that the reference refuses is not counted, and each call is tried on several."""
@@ -69,7 +89,8 @@ def test_any_shape_and_value(op, data):
         for kind, x in zip(op.inputs, xs, strict=True):
             if kind.special and samples.accumulates(op):
                 x[~samples.is_tame(x)] = 1
-        assert_right(op, *xs, example=example)
+        with jax.enable_x64(any(dtypes.is_wide(x.dtype) for x in xs)):
+            assert_right(op, *xs, actual=example(op.function, *xs), example=example)
 
 
 @each_op(lambda op: not op.elementwise)

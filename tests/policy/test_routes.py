@@ -1,16 +1,17 @@
 """What the built-in tables say."""
 
+import itertools
+import random
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import jaxops
 from jaxops import Engine, UnsupportedError, capabilities, route, target
 from jaxops.core import dtypes
-from jaxops.testing import each_soc, strategies
+from jaxops.testing import each_soc
 from tests import support
 from tests.support import NEW, SOCS, each_op
 
@@ -68,17 +69,20 @@ def test_undocumented_routes():
 
 
 @each_op()
-@settings(max_examples=settings().max_examples // 2)  # most of them trace
-@given(data=st.data(), soc=st.sampled_from(SOCS))
-def test_a_call_does_as_its_route_says(op, data, soc):
-    dtype = data.draw(strategies.dtypes(op.name, x64=True))
-    xs = support.host_operands(op, (4, 4), dtype)
-    with jax.enable_x64(True), target(soc):
-        if route(op.function, dtype).engine is Engine.REFUSED:
-            with pytest.raises(UnsupportedError, match=f"{op.name}: {soc} refuses {dtype}"):
-                jax.eval_shape(op.sample, *xs)
-        elif not op.op.conventions:  # a sample may have another chip's
-            assert jax.eval_shape(op.sample, *xs).dtype == op.result(dtype)
+def test_a_call_does_as_its_route_says(op):
+    """One chip and dtype for each engine, and for each stage that decides on it."""
+    pairs = list(itertools.product(SOCS, map(jnp.dtype, op.takes)))
+    random.Random(op.name).shuffle(pairs)
+    routes = {(soc, dtype): route(op.function, dtype, soc) for soc, dtype in pairs}
+    chosen = {(found.engine, found.stage): pair for pair, found in routes.items()}
+    for (engine, _), (soc, dtype) in chosen.items():
+        xs = support.host_operands(op, (4, 4), dtype)
+        with jax.enable_x64(True), target(soc):
+            if engine is Engine.REFUSED:
+                with pytest.raises(UnsupportedError, match=f"{op.name}: {soc} refuses {dtype}"):
+                    jax.eval_shape(op.sample, *xs)
+            elif not op.op.conventions:  # a sample may have another chip's
+                assert jax.eval_shape(op.sample, *xs).dtype == op.result(dtype)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float16", "float64", "complex64"])

@@ -18,7 +18,7 @@ from jaxops.kernels.fp import workarounds
 from jaxops.kernels.fp.bits import magnitude_bits
 from tests.ops.elementwise import test_comparisons
 from tests.ops.shape import test_layout
-from tests.support import compiled, each_op, fusions, host_operands, mesh_of
+from tests.support import all_others, compiled, each_kind, fusions, host_operands, mesh_of
 
 CPU = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
 X = np.linspace(0.5, 1, 1000, dtype=np.float32)
@@ -161,7 +161,7 @@ def test_it_is_still_needed(name, fresh, monkeypatch):
     )
 
 
-@each_op(lambda op: op.elementwise and op.bounds and "float32" in op.takes)
+@each_kind(lambda op: op.elementwise and op.bounds and "float32" in op.takes, long=all_others)
 def test_a_kernel_is_one_loop(op, x64):
     """Each further fusion stores an intermediate array, and reads it back."""
     for dtype in ("float32", "float64"):

@@ -6,7 +6,7 @@ from mpmath import mp
 
 import jaxops
 from jaxops.opinfo.errors import quietly
-from tests.support import assert_identical, assert_right, each_op
+from tests.support import assert_identical, assert_right, each_op, in_blocks
 
 # Each case is "a b -> real imag" for a + bj, with b >= 0. "?" is a part whose sign is not given.
 # The rest of each table follows from f(conj(z)) = conj(f(z)).
@@ -78,7 +78,7 @@ def as_complex(pairs, dtype):
 @pytest.mark.parametrize("name", [*TABLES, *ROTATED])
 def test_special_values(name, x64):
     rows, free = cases(name)
-    result = np.asarray(getattr(jaxops, name)(as_complex(rows[:, :2], np.complex128)))
+    result = in_blocks(getattr(jaxops, name), as_complex(rows[:, :2], np.complex128))
     found, expected = np.stack([result.real, result.imag], axis=1), rows[:, 2:]
     signed = free | np.isnan(expected) | (np.signbit(found) == np.signbit(expected))
     right = signed & np.isclose(abs(found), abs(expected), 1e-15, 0, equal_nan=True)
@@ -115,9 +115,8 @@ def limits(op, z):
 def test_zeros_have_their_signs_at_the_origin_and_on_the_axes(op, x64):
     along = [0.0, 1e-20, 0.3, 1, 1.2, 2, 3.5, 5, 30]
     pairs = np.array([(a * s, 0.0 * t) for a in along for s in (1, -1) for t in (1, -1)])
-    # As many as in the test above, so that nothing is compiled again.
-    z = np.resize(as_complex(np.concatenate([pairs, pairs[:, ::-1]]), np.complex128), 320)
-    found = np.asarray(op.function(z))
+    z = as_complex(np.concatenate([pairs, pairs[:, ::-1]]), np.complex128)
+    found = in_blocks(op.function, z)
     with quietly():
         expected = op.reference(z)
         signs = expected if isinstance(getattr(np, op.name, None), np.ufunc) else limits(op, z)

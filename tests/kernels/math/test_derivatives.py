@@ -15,7 +15,7 @@ from jaxops.opinfo import samples
 from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import quietly, ulps
 from jaxops.opinfo.transcendental import Transcendental
-from tests.support import compiled, each_op, ordinary_operands
+from tests.support import all_others, compiled, each_kind, each_op, ordinary_operands
 
 DTYPES = ("float32", "float64")
 
@@ -147,7 +147,7 @@ def test_derivatives_by_the_parts_of_a_complex_number(name, x64):
             assert_within(8 if i < 2 else 32, modes, exact[i], xs)
 
 
-@each_op(is_transcendental)
+@each_kind(is_transcendental, long=all_others)
 def test_no_step_of_a_gradient_is_nan_at_an_ordinary_point(op):
     """Without `jit`, `debug_nans` sees masked branches too."""
     points = np.stack(samples.ordinary_operands(op, "float32", (7,)), 1)

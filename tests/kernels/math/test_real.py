@@ -41,8 +41,8 @@ def beside_the_axes(dtype):
 def test_the_hardest_reductions(dtype):
     hard = beside_the_axes(dtype)
     for name in ("sin", "cos", "tan"):
-        assert_right(INFOS[name], np.resize(np.append(hard, -np.nextafter(hard, 0)), 2 * hard.size))
-        assert_right(INFOS[name], np.resize(hard[hard < 2**20], 2 * hard.size))  # the quick path
+        assert_right(INFOS[name], np.append(hard, -np.nextafter(hard, 0)))
+        assert_right(INFOS[name], hard[hard < 2**20])  # the quick path
 
 
 @each_op(lambda op: op.hard_inputs)
@@ -96,15 +96,16 @@ def probes(dtype, count=300):
 @pytest.mark.parametrize("exponent", [*sorted(CONSTANT_EXPONENTS), 2.0, -1.0])
 def test_a_constant_exponent(exponent, x64):
     xs = [probes(np.float64, 60), probes(np.float32), every_value("bfloat16")]
-    for x in xs:
-        y = jaxops.pow(x, exponent)
+    ys = jax.jit(lambda xs: [jaxops.pow(x, exponent) for x in xs])(xs)
+    for x, y in zip(xs, ys, strict=True):
         assert y.dtype == x.dtype
         assert_right(INFOS["pow"], x, np.full_like(x, exponent), actual=y)
     x = np.float32([0.3, 7])
     first = jax.grad(lambda x: jaxops.pow(x, exponent))
-    np.testing.assert_allclose(jax.vmap(first)(x), exponent * x ** (exponent - 1), rtol=1e-6)
+    found = jax.jit(jax.vmap(jax.value_and_grad(first)))(x)
+    np.testing.assert_allclose(found[0], exponent * x ** (exponent - 1), rtol=1e-6)
     second = exponent * (exponent - 1) * x ** (exponent - 2)
-    np.testing.assert_allclose(jax.vmap(jax.grad(first))(x), second, rtol=1e-6)
+    np.testing.assert_allclose(found[1], second, rtol=1e-6)
 
 
 def test_integer_pow_wraps_for_every_exponent(x64):

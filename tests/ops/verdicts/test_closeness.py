@@ -17,7 +17,7 @@ tolerances = st.sampled_from([0, 1e-8, 1e-5, 1e-3, 0.1, 0.3, 1, 2, 1000])
 
 
 @pytest.mark.parametrize("dtype", dtypes.REALS)
-@settings(max_examples=100)
+@settings(max_examples=2 * settings().max_examples)
 @given(data=st.data(), rtol=tolerances, atol=tolerances, equal_nan=st.booleans())
 def test_any_tolerance(dtype, data, rtol, atol, equal_nan):
     a, b = (data.draw(strategies.arrays(dtype, n)) for n in ((12, 1), 12))

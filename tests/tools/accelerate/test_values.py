@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
@@ -15,6 +15,7 @@ from jaxops import accelerate
 from jaxops.jaxpr.primitives import facts
 from jaxops.opinfo.errors import identical, ulps
 from jaxops.tools.accelerate.candidates import CANDIDATES
+from tests.support import examples
 from tests.tools.accelerate.support import assert_close, data, installed, kernels, reported
 
 ELEMENTWISE = [
@@ -189,7 +190,7 @@ random_programs = given(
 )
 
 
-@settings(max_examples=3)
+@examples(3)
 @random_programs
 def test_a_few_random_programs(program, outermost, shape, max_ulp, seed):
     check_program(program, outermost, shape, max_ulp, seed)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 import scipy.signal
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 from jax.scipy import signal
@@ -14,6 +14,7 @@ from jax.scipy import signal
 import jaxops
 from jaxops.kernels.convolution import dense, dilation, direct, form, fourier, overlap
 from jaxops.tools.accelerate.rules import convolution
+from tests.support import examples
 from tests.tools.accelerate.support import kernels
 
 METHODS = {
@@ -106,7 +107,7 @@ def assert_matches_the_primitive(name, data):
 
 
 @pytest.mark.parametrize("name", METHODS)
-@settings(max_examples=2)
+@examples(2)
 @given(st.data())
 def test_a_method_matches_the_primitive(name, data):
     assert_matches_the_primitive(name, data)
@@ -114,7 +115,7 @@ def test_a_method_matches_the_primitive(name, data):
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", METHODS)
-@settings(max_examples=12)
+@examples(12)
 @given(st.data())
 def test_a_method_matches_the_primitive_in_many_cases(name, data):
     assert_matches_the_primitive(name, data)
@@ -159,7 +160,7 @@ def test_a_layer_and_its_gradients_are_exact_on_integers(name, dtype):
         assert_identical(actual, expected)
 
 
-@settings(max_examples=3)
+@examples(3)
 @given(st.sampled_from([(16, 12), (200,), (5, 6, 7)]), st.integers(16, 40), st.integers(24, 40))
 def test_a_pointwise_layer_and_its_gradients_are_exact_on_integers(size, inputs, outputs):
     def with_gradients(x, w):
@@ -181,7 +182,7 @@ def test_a_dense_layer_in_a_loop_gets_its_channels_last():
     assert_identical(accelerated(looped, *args)(*args), jax.jit(looped)(*args))
 
 
-@settings(max_examples=4)
+@examples(3)
 @given(st.sampled_from([(3, 3), (7, 6), (5,), (101,)]), st.sampled_from(["same", "full", "valid"]))
 def test_a_filter_is_no_less_accurate(taps, mode):
     rng = np.random.default_rng(0)

@@ -5,13 +5,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
 from jaxops import accelerate
 from jaxops.kernels.linalg.entries import LARGEST_FACTORED
 from jaxops.tools.accelerate.rules.factorizations import FEWEST
+from tests.support import examples
 from tests.tools.accelerate.support import kernels
 
 COUNT = FEWEST + 3
@@ -122,7 +123,7 @@ def test_every_sequence_of_pivots():
     np.testing.assert_array_equal(ours(pivots), theirs(pivots))
 
 
-@settings(max_examples=4)
+@examples(3)
 @given(st.integers(1, LARGEST_FACTORED), st.integers(0, 15), st.integers(0, 2**32))
 def test_pivots_of_any_length(size, fewer, seed):
     shape = (2, FEWEST // 2, max(1, size - fewer))

@@ -1,9 +1,10 @@
 import jax
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
+from tests.support import examples
 from tests.tools.accelerate.rules.support import assert_same, floats, seeds, tied
 
 POOLS = {"sum": (0.0, lax.add), "max": (-np.inf, lax.max), "min": (np.inf, lax.min)}
@@ -28,7 +29,7 @@ def image(seed, dtype, last, special):
     return tied(seed, (72, 22, 23) if last else (22, 23, 72), dtype, special)
 
 
-@settings(max_examples=12)
+@examples(6)
 @given(seeds, floats, st.sampled_from([*POOLS]), *windows, pairs(1, 2), pairs(1, 2))
 def test_pools(seed, dtype, name, sizes, strides, padding, last, base, gaps):
     function = pool(name, sizes, strides, padding, last, base, gaps)
@@ -36,7 +37,7 @@ def test_pools(seed, dtype, name, sizes, strides, padding, last, base, gaps):
     assert_same("pool", function, x, signed_zeros=False)
 
 
-@settings(max_examples=12)
+@examples(6)
 @given(seeds, floats, st.sampled_from([*POOLS]), *windows)
 def test_gradients_go_to_the_same_of_equal_elements(
     seed, dtype, name, sizes, strides, padding, last

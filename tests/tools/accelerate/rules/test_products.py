@@ -4,12 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
 from jaxops import accelerate
 from jaxops.core import compat
+from tests.support import examples
 from tests.tools.accelerate.support import kernels
 
 REPLACED = {"matmul"} if compat.BARRIER_ENDS_A_FUSION else set()
@@ -24,7 +25,7 @@ def in_a_loop(function):
     return lambda *operands: lax.map(lambda each: function(*each), operands)
 
 
-@settings(max_examples=14)
+@examples(7)
 @given(st.sampled_from(FORMS), st.sampled_from(["float32", "float64"]), st.integers(0, 2**32))
 def test_it_is_the_dot_that_it_replaces(form, dtype, seed):
     rng, (left, right, result) = np.random.default_rng(seed), form.replace("->", ",").split(",")

@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
 from jaxops.core import compat
+from tests.support import examples
 from tests.tools.accelerate.rules.support import assert_same, both, floats, seeds, tied
 
 FOLDS = "reduce" if compat.BARRIER_ENDS_A_FUSION else None
@@ -39,6 +40,7 @@ def through(chain, x):
     return x
 
 
+@examples(12)
 @given(
     seeds,
     st.permutations([2, 3, 700]),
@@ -65,7 +67,7 @@ def test_an_extreme_keeps_its_nan(name):
     np.testing.assert_array_equal(ours, getattr(np, name)(x, 1))
 
 
-@settings(max_examples=6)
+@examples(4)
 @given(seeds, st.integers(2, 4), st.sampled_from([0, 1, (0, 1)]), st.sampled_from(["sum", "max"]))
 def test_few_columns(seed, columns, axes, name):
     def function(p):
@@ -77,7 +79,7 @@ def test_few_columns(seed, columns, axes, name):
     )
 
 
-@settings(max_examples=6)
+@examples(4)
 @given(seeds, st.integers(4096, 9000), st.sampled_from([(1,), (0, 1)]), st.sampled_from(STEPS[:4]))
 def test_folds_in_a_loop(seed, length, axes, step):
     def function(xs):
@@ -86,7 +88,7 @@ def test_folds_in_a_loop(seed, length, axes, step):
     assert_same(FOLDS, function, tied(seed, (2, 1, length), "float32", 0), signed_zeros=False)
 
 
-@settings(max_examples=6)
+@examples(4)
 @given(
     seeds,
     st.integers(512, 600),
@@ -132,6 +134,7 @@ def test_a_maximum_and_its_readers_see_one_rounding():
     assert np.isfinite(slopes).all()
 
 
+@examples(12)
 @given(
     seeds,
     st.integers(2, 16) | st.just(40),

@@ -1,17 +1,18 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
+from tests.support import examples
 from tests.tools.accelerate.rules.support import assert_same, both, floats, seeds, tied
 
 SEARCHES = "searchsorted" if jax.__version_info__ >= (0, 12) else None  # which made it a primitive
 keys = st.sampled_from(["float32", "bfloat16", "int32"])
 
 
-@settings(max_examples=8)
+@examples(4)
 @given(
     seeds,
     st.integers(1, 300),
@@ -41,7 +42,7 @@ def test_interp_and_histogram_are_searches():
     np.testing.assert_array_equal(ours[1], np.histogram(x, knots)[0])
 
 
-@settings(max_examples=8)
+@examples(4)
 @given(seeds, st.integers(1, 16), st.integers(64, 3000), keys, st.sampled_from([1, 200]))
 def test_top_k(seed, k, length, dtype, spread):
     x = tied(seed, (2**15 // length + 32, length), dtype)
@@ -55,7 +56,7 @@ def test_top_k_of_a_vocabulary():
     np.testing.assert_array_equal(index, np.argsort(-x, kind="stable")[:40])
 
 
-@settings(max_examples=8)
+@examples(4)
 @given(seeds, st.integers(1, 16), st.integers(64, 600), keys, st.booleans(), st.booleans())
 def test_one_end_of_a_sort(seed, k, length, dtype, descending, first):
     def function(x):

@@ -2,12 +2,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax, random
 
 from jaxops import accelerate
-from tests.support import assert_identical
+from tests.support import assert_identical, examples
 from tests.tools.accelerate.support import assert_close, data, kernels, reported
 
 
@@ -19,7 +19,7 @@ def mapped(step, length=100, make=random.key, reverse=False):
     return simulate
 
 
-@settings(max_examples=settings().max_examples // 5)
+@examples(3)
 @given(
     st.sampled_from([16, 17, 100, 700]),
     st.sampled_from([1, 5, 256]),

@@ -2,14 +2,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax, random
 from jax.extend.random import threefry_2x32
 
 from jaxops import accelerate
 from jaxops.tools.accelerate.rules.threefry import unrolled
-from tests.support import assert_identical
+from tests.support import assert_identical, examples
 from tests.tools.accelerate.support import assert_close, data, kernels
 
 shapes = st.lists(st.sampled_from([1, 2, 3, 33]), max_size=2).map(tuple)
@@ -22,7 +22,7 @@ FUNCTIONS = {
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-@settings(max_examples=settings().max_examples // 5)
+@examples(3)
 @given(shapes, shapes, st.sampled_from([8, 16, 32, 64]), st.booleans(), st.integers(0, 99))
 def test_the_words_are_jaxs(name, batch, shape, width, partitionable, seed):
     def function(key):

@@ -3,18 +3,19 @@ import jax.numpy as jnp
 import lineax
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
 from jaxops.core import compat
 from jaxops.tools.accelerate import compiler
+from tests.support import examples
 from tests.tools.accelerate.rules.support import assert_same, both, seeds, tied
 
 wide = st.sampled_from(["float32", "float64"])
 
 
-@settings(max_examples=8)
+@examples(4)
 @given(seeds, st.integers(16, 60), st.integers(1, 3), wide)
 def test_the_fft_of_real_data(seed, length, rank, dtype):
     x = np.random.default_rng(seed).standard_normal((65, 64, length)).astype(dtype)
@@ -25,7 +26,7 @@ def test_the_fft_of_real_data(seed, length, rank, dtype):
     assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
 
 
-@settings(max_examples=8)
+@examples(4)
 @given(seeds, st.integers(8200, 9000), st.sampled_from(["add", "max", "min"]), wide)
 def test_a_gather_that_feeds_a_scatter(seed, edges, name, dtype):
     senders, receivers = np.random.default_rng(seed).integers(-110, 110, (2, edges), np.int32)
@@ -51,7 +52,7 @@ def test_softplus_is_no_less_accurate(dtype):
     np.testing.assert_array_equal(found[0][-3:], [np.inf, 0, np.nan])
 
 
-@settings(max_examples=4)
+@examples(3)
 @given(seeds, st.integers(9, 32), wide)
 def test_a_product_with_few_columns(seed, chains, dtype):
     x, weights = tied(seed, (300, 5), dtype, 0), tied(seed + 1, (chains, 5), dtype, 0)
@@ -60,7 +61,7 @@ def test_a_product_with_few_columns(seed, chains, dtype):
     np.testing.assert_array_equal(ours, abs(weights @ x.T))
 
 
-@settings(max_examples=4)
+@examples(3)
 @given(seeds, st.integers(4, 9), st.booleans())
 def test_a_residual_that_is_the_same_at_every_step(seed, length, reverse):
     def loss(a, b, xs):
@@ -82,7 +83,7 @@ def test_a_residual_that_is_the_same_at_every_step(seed, length, reverse):
     )
 
 
-@settings(max_examples=6)
+@examples(4)
 @given(seeds, st.integers(260, 300), st.sampled_from(["edge", "wrap", "reflect"]), wide)
 def test_the_boundaries_of_a_stencil(seed, side, mode, dtype):
     def neighbours(p):
@@ -99,7 +100,7 @@ def test_the_boundaries_of_a_stencil(seed, side, mode, dtype):
     np.testing.assert_array_equal(added, u + np.pad(neighbours(u), 1))
 
 
-@settings(max_examples=4)
+@examples(3)
 @given(seeds, wide, st.booleans())
 def test_matrices_of_one_entry(seed, dtype, unit):
     def function(a, b):

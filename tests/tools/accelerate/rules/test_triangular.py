@@ -3,13 +3,14 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
 from jaxops import accelerate
 from jaxops.kernels.linalg.entries import LARGEST_FACTORED
 from jaxops.tools.accelerate.rules.factorizations import FEWEST
+from tests.support import examples
 from tests.tools.accelerate.support import kernels
 
 OPTIONS = ("left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal")
@@ -17,7 +18,7 @@ OPTIONS = ("left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal")
 SHAPES = [((FEWEST,), 2, 3), ((2, FEWEST), 5, 4), ((FEWEST,), 9, 1), ((), 3, 8192)]
 
 
-@settings(max_examples=12)
+@examples(6)
 @given(
     st.sampled_from([shape for shape in SHAPES if shape[1] <= LARGEST_FACTORED]),
     st.fixed_dictionaries(dict.fromkeys(OPTIONS, st.booleans())),
