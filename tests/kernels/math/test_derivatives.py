@@ -206,7 +206,7 @@ def test_a_zero_base_or_weight_has_no_derivative_by_the_other_operand():
     assert jax.grad(jaxops.xlog1py, 1)(0.0, -1.0) == 0
 
 
-@each_op(lambda op: op.derivatives and "complex64" in op.takes)
+@each_kind(lambda op: op.derivatives and "complex64" in op.takes, long=all_others)
 def test_complex_derivatives(op):
     zs = ordinary_operands(op, (8,), "complex64")
     gradient = jax.vmap(jax.grad(op.function, range(op.arity), holomorphic=True))
@@ -222,24 +222,25 @@ def exact_partial(op, point, orders):
 
 
 @each_op(lambda op: op.exact)
-def test_both_modes_and_second_order(op, x64):
-    xs = ordinary_operands(op, (8,), "float64")
-    every = tuple(range(op.arity))
-
-    @jax.vmap
-    def derivatives(*xs):
-        forward, reverse = jax.jacfwd(op.sample, every), jax.grad(op.sample, every)
-        return forward(*xs), reverse(*xs), jax.hessian(op.sample, every)(*xs)
-
-    forward, reverse, second = compiled(derivatives, *xs)(*xs)
+def test_both_modes(op, x64):
+    xs, every = ordinary_operands(op, (8,), "float64"), tuple(range(op.arity))
+    modes = jax.vmap(lambda *xs: [mode(op.sample, every)(*xs) for mode in (jax.jacfwd, jax.grad)])
+    forward, reverse = compiled(modes, *xs)(*xs)
     points, unit = np.stack(xs, axis=1).tolist(), np.eye(op.arity, dtype=int)
     for i in every:
         exact = [exact_partial(op, point, unit[i].tolist()) for point in points]
         np.testing.assert_allclose(forward[i], exact, rtol=1e-13)
         np.testing.assert_allclose(reverse[i], exact, rtol=1e-13)
-        for j in every:
-            exact = [exact_partial(op, point, (unit[i] + unit[j]).tolist()) for point in points]
-            np.testing.assert_allclose(second[i][j], exact, rtol=1e-11, atol=1e-14)
+
+
+@each_kind(lambda op: op.exact, long=all_others)
+def test_second_order(op, x64):
+    xs, every = ordinary_operands(op, (8,), "float64"), tuple(range(op.arity))
+    second = compiled(jax.vmap(jax.hessian(op.sample, every)), *xs)(*xs)
+    points, unit = np.stack(xs, axis=1).tolist(), np.eye(op.arity, dtype=int)
+    for i, j in itertools.product(every, every):
+        exact = [exact_partial(op, point, (unit[i] + unit[j]).tolist()) for point in points]
+        np.testing.assert_allclose(second[i][j], exact, rtol=1e-11, atol=1e-14)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
