@@ -245,8 +245,13 @@ def test_the_gradient_along_each_axis(op):
     assert_as_counterpart(op, {axis: (partial(along, axis), x / 4) for axis in (1, 2, (0, 2))})
 
 
+def may_have_a_symbolic_gradient(op):
+    """JAX's own `prod` has none."""
+    return op.counterpart and op.arity and not op.elementwise and op.name != "prod"
+
+
 @pytest.mark.long
-@each_op(lambda op: has_counterpart(op) and takes_floats(op) and op.arity and not op.elementwise)
+@each_op(lambda op: takes_floats(op) and may_have_a_symbolic_gradient(op))
 def test_the_gradient_exports_with_a_symbolic_shape(op):
     """Along an axis of a matrix, and over a batch, which is all that JAX's `linalg` allows."""
     (n,) = jax.export.symbolic_shape("n")
@@ -284,7 +289,8 @@ def test_sharded_beside_replicated_operands_trace_as_in_the_counterpart(op):
 
         return jax.shard_map(body, in_specs=specs, out_specs=P("x"))(*xs)
 
-    compared = 0
+    # JAX's `expi` and `spence` fail on such a mesh, so another elementwise op stands in.
+    counterpart, compared = jnp.exp if op.name in ("expi", "spence") else op.counterpart, 0
     with jax.set_mesh(mesh), quietly():
         for dtype, specs in itertools.product(dtypes, layouts[: 1 if op.arity == 1 else 3]):
             xs = [
@@ -293,9 +299,9 @@ def test_sharded_beside_replicated_operands_trace_as_in_the_counterpart(op):
             ]
             for transformation in (lambda f, *xs: f(*xs), gradient_if_any, partial(mapped, specs)):
                 use = through(transformation, op.examples[0])
-                if succeeds(partial(use, op.counterpart), *xs):
+                if succeeds(partial(use, counterpart), *xs):
                     ours = jax.jit(partial(use, op.function)).trace(*xs)
-                    theirs = jax.make_jaxpr(partial(use, op.counterpart))(*xs)
+                    theirs = jax.make_jaxpr(partial(use, counterpart))(*xs)
                     found, expected = (
                         [y.sharding for y in jaxpr.out_avals] for jaxpr in (ours.jaxpr, theirs)
                     )

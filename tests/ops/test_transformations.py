@@ -83,7 +83,7 @@ def test_disable_jit_and_strict_promotion(op):
 @pytest.mark.long
 def test_export_with_a_symbolic_shape(op):
     """The shape is fixed only for an example that JAX's own function needs it for."""
-    xs = ordinary_operands(op, (4, 4))
+    xs = host_operands(op, (4, 4))
     (n,) = jax.export.symbolic_shape("n", constraints=["n >= 3"])
     specs = [jax.ShapeDtypeStruct((n * (len(x) // 4), *x.shape[1:]), x.dtype) for x in xs]
     export = partial(jax.export.export, platforms=("cpu", "cuda"))

@@ -75,7 +75,6 @@ def test_a_sharded_draw_has_the_same_values_and_communicates_nothing(axis_type):
     jax.tree.map(assert_identical, found, [np.asarray(y) for y in draws(7, x)])
 
 
-@pytest.mark.long
 def test_derivatives_by_the_parameters():
     def draws(a, b):
         return (

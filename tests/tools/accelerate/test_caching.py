@@ -274,9 +274,15 @@ def test_an_argument_that_is_returned_is_that_of_the_call():
         assert fast(static) is static
 
 
+@pytest.fixture
+def short_collections():
+    """`gc.collect` then skips what earlier tests left, which takes a second to walk."""
+    gc.freeze()
+
+
 @pytest.mark.parametrize("holder", [Box, Opaque, Frozen, Static, lambda x: Module(Box(x))])
 @pytest.mark.parametrize("make", [jnp.ones, np.ones])
-def test_old_arguments_are_not_kept_alive(holder, make):
+def test_old_arguments_are_not_kept_alive(holder, make, short_collections):
     def function(o, x):
         return jax.nn.relu(x) * getattr(o, "box", o).item
 
@@ -289,7 +295,7 @@ def test_old_arguments_are_not_kept_alive(holder, make):
     assert [each() for each in references] == [None] * 3
 
 
-def test_few_arguments_are_kept_alive_by_callbacks():
+def test_few_arguments_are_kept_alive_by_callbacks(short_collections):
     fast = accelerate(lambda o, x: jax.pure_callback(lambda x: x * o.item, x, x))
     boxes = [Box(ONE) for _ in range(12)]
     assert [fast(box, ONE) for box in boxes] == [1] * 12
