@@ -15,7 +15,7 @@ from jax.extend.core import Literal
 
 from jaxops.core import compat
 from jaxops.jaxpr import modules
-from jaxops.jaxpr.eager import is_numeric, literal_value
+from jaxops.jaxpr.eager import is_numeric
 from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.sources import Source
 from jaxops.jaxpr.unsharding import unsharded
@@ -133,7 +133,7 @@ class Execution(Generic[V]):
 
     def run(self, program: Program, inputs: Sequence[V], place: Place) -> list[V]:
         def resolved(x: Any, place: Place) -> V:
-            return self.constant(literal_value(x), place) if isinstance(x, Literal) else x
+            return self.constant(self.walk.value(x), place) if isinstance(x, Literal) else x
 
         def apply(step: Step, given: list[Any]) -> list[V]:
             here = place.inside(step)

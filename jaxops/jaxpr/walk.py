@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend.core import Literal
 
 from jaxops.core import compat
@@ -73,12 +74,20 @@ class Walk:
         """What runs in place of each `shard_map`, so that every run takes the same steps."""
         self._steps: dict[int, list[Step]] = {}
         self._expansions: dict[int, Any] = {}
+        self._values: dict[tuple[int, Any], tuple[Any, np.ndarray]] = {}
 
     def steps(self, body: Any) -> list[Step]:
         jaxpr = opened(body)
         if id(jaxpr) not in self._steps:
             self._steps[id(jaxpr)] = self._read(jaxpr)
         return self._steps[id(jaxpr)]
+
+    def value(self, literal: Any) -> np.ndarray:
+        """The same array each time, so that a literal can be told from another of its value."""
+        key = id(literal.val), literal.aval.dtype
+        if key not in self._values:
+            self._values[key] = literal, np.asarray(literal.val, literal.aval.dtype)
+        return self._values[key][1]
 
     def expansion(self, eqn: Any) -> Any:
         """The same `expansion` each time."""

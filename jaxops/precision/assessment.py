@@ -193,6 +193,8 @@ class Assessment:
             decided = {i for i in distances if "decided" in self._lineages[i].flags}
             if self._tolerance is not None and self._strict:
                 decided = set()
+            if self.decisions.masked_rows:
+                decided = set(distances)
             sure = {i: x for i, x in distances.items() if i not in decided or x.error == math.inf}
             trusted = self._judged(sure)  # type: ignore[arg-type]
             shown = (i for i, x in self.results.items() if i in sure or is_inexact(x.exact))
@@ -301,7 +303,7 @@ class Assessment:
     def _is_kink(self, flip: Flip) -> bool:
         """At the kink of a `relu` or a `max`, the derivative of either side is right."""
         differentiated = any("backward" in x.flags for x in self._lineages)
-        few = flip.is_margin and flip.changed.mean() <= _KINKS
+        few = flip.is_comparison and flip.changed.mean() <= _KINKS
         return differentiated and (few or flip.is_pool)
 
     def _is_tie(self, key: Hashable, flip: Flip) -> bool:

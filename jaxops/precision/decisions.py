@@ -4,7 +4,7 @@ A comparison, an `argmax` or a rounding to an integer can turn the least error i
 So its result is not judged. Its operands are, and if they are sound it was a near tie.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +12,17 @@ import numpy as np
 
 from jaxops.jaxpr import eager, primitives
 from jaxops.jaxpr.execution import Place
-from jaxops.jaxpr.walk import Step
+from jaxops.jaxpr.nesting import equations
+from jaxops.jaxpr.walk import Step, bodies
 from jaxops.precision.evaluator import Policy, Referee
 from jaxops.precision.float64 import Float64
 from jaxops.precision.floats import is_float, is_inexact, widen
 from jaxops.precision.lineage import is_decision
+from jaxops.precision.masks import masks
 from jaxops.precision.perturbation import TURN
 from jaxops.precision.subject import Subject
+
+_AXIS_PARAMS = {"axes", "axis", "dimension"}
 
 
 @dataclass(eq=False)
@@ -31,8 +35,9 @@ class Flip:
     is_draw: bool
     is_whole: bool
     """Whether the operands are whole numbers in float64, as ids are. They have no near ties."""
-    is_margin: bool
-    """Whether the evidence is the difference of the two sides of a comparison."""
+    is_comparison: bool
+    rivals: tuple[Any, Any] | None = None
+    """For a choice among elements, the index of those that each of the two runs chose."""
     exact: Any = None
     actual: Any = None
     """The evidence in the two runs."""
@@ -41,15 +46,22 @@ class Flip:
     def is_pool(self) -> bool:
         return _is_pool(self.place.steps[-1])
 
+    @property
+    def is_margin(self) -> bool:
+        """Whether the evidence is by how much one side wins."""
+        return self.is_comparison or self.rivals is not None
+
     def evidence(self, policy: Policy, operands: Sequence[Any], results: Sequence[Any]) -> Any:
         """What the decision is judged by."""
         step = self.place.steps[-1]
         if self.is_whole:
             return np.asarray(results[_jumping(step)[0]])
         found = [policy.widened(x) for x in operands if is_inexact(x)]
-        if self.is_margin:
+        if self.is_comparison:
             return np.asarray(found[0] - found[1])[self.changed]
-        x = found[-1 if _is_pool(step) else 0]
+        x = found[-1 if self.is_pool else 0]
+        if self.rivals:
+            return np.asarray(x[self.rivals[0]] - x[self.rivals[1]])
         each = step.op in primitives.group("elementwise", "discontinuous", "casts")
         return x[self.changed] if each and x.shape == self.changed.shape else x
 
@@ -65,6 +77,8 @@ class Decisions(Referee):
         self.flips: dict[Hashable, Flip] = {}
         self.angles: dict[Hashable, Any] = {}
         """The operands of sines and cosines that pass a whole turn."""
+        self.masked_rows: dict[Hashable, tuple[Any, Any]] = {}
+        self._masked = subject.lineages.masked
         self._exact: tuple[list[Any], list[Any]] = [], []
 
     def rule(
@@ -72,9 +86,8 @@ class Decisions(Referee):
     ) -> list[Any]:
         if policy is self.reference:
             self._record(step, place, operands, results)
-            return results
-        if place.key not in self.taken:
-            return results
+        if policy is self.reference or place.key not in self.taken:
+            return self.absorbed(place, results)
         followed = self.followed(step, place, policy, operands, results)
         changed = _changed(step, results, followed)
         is_draw = place.steps in self._draws
@@ -82,7 +95,8 @@ class Decisions(Referee):
             exact = [widen(x) for x in self._exact[0] if is_inexact(x)]
             is_whole = not _is_pool(step) and all(np.all(x == np.rint(x.real)) for x in exact)
             compares = len(exact) == 2 and results[0].dtype == np.bool_
-            self.flips[place.key] = flip = Flip(place, changed, is_draw, is_whole, compares)
+            rivals = None if is_draw else _rivals(step, exact[0].shape, followed, results, changed)
+            self.flips[place.key] = flip = Flip(place, changed, is_draw, is_whole, compares, rivals)
             flip.exact = flip.evidence(self.reference, *self._exact)
             flip.actual = flip.evidence(policy, operands, results)
             if place.iteration and changed.size == 1:  # float64 may never meet a loop's test
@@ -99,11 +113,29 @@ class Decisions(Referee):
             return [np.asarray(found).astype(results[0].dtype)]
         return [np.asarray(taken[i], x.dtype) if i in taken else x for i, x in enumerate(results)]
 
+    def absorbed(self, place: Place, results: list[Any]) -> list[Any]:
+        """The results, with any row that is all masks as it is in every other run.
+
+        What is added to a mask is meant to be lost. In such a row, as for padding, nothing else is
+        left, and what survives the addition would depend on the mask's size and dtype.
+        """
+        if place.key not in self.masked_rows:
+            return results
+        (rows, values), x = self.masked_rows[place.key], np.array(results[0])
+        x[rows] = np.where(np.isfinite(x[rows]), values.astype(x.dtype), x[rows])
+        return [x]
+
     def _record(self, step: Step, place: Place, operands: list[Any], results: list[Any]) -> None:
         if is_decision(step):
             self._exact = operands, results
             taken = {i: results[i] for i in _jumping(step)}
             self.taken[place.key] = widen(operands[1]) if _is_pool(step) else taken
+        elif step.op in primitives.group("additions") and place.steps in self._masked:
+            found = masks(results[0])
+            if found is not None and (rows := found.all(-1)).any():
+                values = np.asarray(results[0])[rows]
+                rounded = values.astype(step.outvars[0].aval.dtype)
+                self.masked_rows[place.key] = rows, np.where(np.isfinite(rounded), rounded, values)
         elif step.op in primitives.group("periodic") and len(operands) == 1:
             angles = widen(operands[0])
             if is_float(angles) and np.any(abs(angles) > TURN):
@@ -122,7 +154,7 @@ class Following(Referee):
         self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         if place.key not in self._decisions.taken:
-            return results
+            return self._decisions.absorbed(place, results)
         if flip := self._decisions.flips.get(place.key):
             self.evidence[place.key] = flip.evidence(policy, operands, results)
         return self._decisions.followed(step, place, policy, operands, results)
@@ -139,7 +171,7 @@ class Excusing(Referee):
         self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         if place.key not in self._ties:
-            return results
+            return self._decisions.absorbed(place, results)
         changed = self._decisions.flips[place.key].changed
         followed = self._decisions.followed(step, place, policy, operands, results)
         return [
@@ -156,6 +188,31 @@ def _jumping(step: Step) -> list[int]:
     """The results that change by a whole step. The values that `top_k` returns do not."""
     avals = enumerate(v.aval for v in step.outvars)
     return [i for i, x in avals if eager.is_numeric(x) and not is_inexact(x)] or [0]
+
+
+def _rivals(
+    step: Step, shape: Any, theirs: Sequence[Any], own: Sequence[Any], changed: np.ndarray
+) -> tuple[Any, Any] | None:
+    """Where the operand has the elements that two runs chose differently, if the step chooses."""
+    if step.op not in primitives.group("choices") or not changed.any():
+        return None
+    eqns = (eqn for outer in step.eqns for eqn in (outer, *_inner(outer)))
+    named = (eqn.params[key] for eqn in eqns for key in eqn.params.keys() & _AXIS_PARAMS)
+    axis = int(np.ravel(next(named, -1))[0]) % max(len(shape), 1)
+    chosen = [np.asarray(x[_jumping(step)[0]]) for x in (theirs, own)]
+    if chosen[0].ndim == len(shape) - 1:
+        chosen, changed = [np.expand_dims(x, axis) for x in chosen], np.expand_dims(changed, axis)
+    others = [n for i, n in enumerate(chosen[0].shape) if i != axis]
+    fits = chosen[0].ndim == len(shape) and others == [n for i, n in enumerate(shape) if i != axis]
+    if not (fits and all(x.min() >= 0 and x.max() < shape[axis] for x in chosen)):
+        return None
+    places = np.nonzero(changed)
+    first, second = ((*places[:axis], x[changed], *places[axis + 1 :]) for x in chosen)
+    return first, second
+
+
+def _inner(eqn: Any) -> Iterator[Any]:
+    return (each for body in bodies(eqn) for each in equations(body))
 
 
 def _changed(step: Step, own: Sequence[Any], followed: Sequence[Any]) -> np.ndarray:

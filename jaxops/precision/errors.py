@@ -98,7 +98,7 @@ class Verdict(NamedTuple):
     @property
     def is_swamped(self) -> bool:
         """Whether it passes only because rounding the inputs would leave as little of it."""
-        return bool(self.part_floor) and self.excess <= 1 and self.part_error > _SWAMPED
+        return self.excess <= 1 and _SWAMPED < self.part_error < 2 * ROW_FLOORS * self.part_floor
 
     @property
     def harm(self) -> float:
@@ -231,10 +231,14 @@ class Reference:
             beyond, spread, squared, FLOORS, self.exact.size, tests
         )
         error = math.sqrt(ratio(distance.squares.sum(), self._sizes.sum()))
-        if self.is_lost:
+        floor = math.sqrt(ratio(spread[0] / max(self.runs, 1), self._sizes.sum()))
+        if self.is_lost and floor < 1:  # a change that is all noise cannot be lost
             excess = max(excess, error / LOST)
+        elif excess <= 1 and self.before is not None and self.standard.stored > SINGLE:
+            # Several roundings of the sum may lose what one would not.
+            excess = max(excess, error / max(LOST, FLOORS * floor))
+            is_settled = excess <= 1 or self.runs >= 3
         elif excess <= 1 and error > _NO_DIGIT and not self.standard.may_vanish:
-            floor = math.sqrt(ratio(spread[0] / max(self.runs, 1), self._sizes.sum()))
             excess, is_settled = max(excess, min(ratio(error, 2 * floor), error / _NO_DIGIT)), False
         return self._of_part(self.name, slice(None), distance, excess, is_settled)
 

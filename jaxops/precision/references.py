@@ -18,7 +18,7 @@ from jaxops.precision.subject import Subject
 
 _SMALL_CHANGE = 1 / 4  # of its input. A larger change has nothing to hide behind
 _NO_CHANGE = 1e-11  # float64's own noise is below this share of the input
-_MARGINS = 3  # a comparison's margin has no roundings of its own, so it gets more floors
+_MARGINS = 3  # a margin has no roundings of its own, so it gets more floors
 
 
 def of_results(
@@ -65,7 +65,7 @@ def of_flip(flip: Flip, lineage: Lineage) -> Reference:
     standard = Standard(
         epsilon=lineage.working_epsilon(),
         stored=max(limits(dtype).epsilon for dtype in floats(step)),
-        spacing=_spacing(lineage.working_epsilon()),
+        spacing=0.0 if flip.is_margin else _spacing(lineage.working_epsilon()),
         growth=growth,
         row_axes=max(flip.exact.ndim - 1, 0),
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend.core import Literal
 
-from jaxops.jaxpr import eager, primitives
+from jaxops.jaxpr import primitives
 from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.interpreter import constants
 from jaxops.jaxpr.walk import Step, Walk, bodies
@@ -94,7 +94,7 @@ class Sites:
             here = place.inside(step)
             for atom in step.invars:
                 if isinstance(atom, Literal):
-                    self._constant(eager.literal_value(atom), here)
+                    self._constant(self._walk.value(atom), here)
             inner = bodies(step.eqn) if step.eqn else ()
             if is_open(step) and inner:
                 for each in inner:

@@ -45,6 +45,7 @@ class Subject:
         self.constants = Constants(Sources(application.function))
         closed = application.trace(*[self.constants.watch] * constants, arrays=types)
         self.walk = Walk(application.function, closed, _SAMPLERS)
+        self.constants.bind(self.walk)
         self.top = Place(self.walk.caller)
         self.arguments: list[Any] = []
         """Each is on one device."""

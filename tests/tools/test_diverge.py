@@ -133,6 +133,11 @@ WRONG_RESULTS = {
     "swapped keys": (lambda x: {"a": x + 1, "b": -x}, lambda x: {"b": x + 1, "a": -x}),
     "swapped places": (lambda x: (x + 1, -x), lambda x: (-x, x + 1)),
     "transposed": (lambda x: jax.nn.softmax(x @ x.T, 1), lambda x: jax.nn.softmax(x @ x.T, 0)),
+    "ids": (
+        lambda x: (x.astype("float16") @ WEIGHTS[0]).argmax(-1) + 5000,
+        lambda x: (x.astype("float16") @ WEIGHTS[0]).argmax(-1) + 5001,
+    ),
+    "an outlier": (lambda x: x.at[0, 0].set(-4e6), lambda x: x.at[0, 0].set(-1e7)),
     "large": (lambda x: x * 1e12, lambda x: x * 2e12),
     "beside bfloat16": (jnp.tanh, lambda x: (x.astype("bfloat16"), jnp.tanh(x) * 1.001)[1]),
 }
@@ -151,6 +156,13 @@ def test_masks_may_differ_in_size():
     assert jaxops.diverge(masked(-1e4), masked(-3e38))(X).first is None
     assert jaxops.diverge(masked(-1e9), masked(1e9))(X).first
     assert jaxops.diverge(lambda x: x.at[0, 0].set(-1e3), lambda x: x.at[0, 0].set(-2e3))(X).first
+
+
+def test_two_roundings_of_a_zero_agree():
+    def port(x):
+        return (x / 32 - x.mean(1, keepdims=True) / 32)[:, ::-1].sum(1)
+
+    assert jaxops.diverge(lambda x: (x - x.mean(1, keepdims=True)).mean(1), port)(X).first is None
 
 
 def test_channels_may_come_last():

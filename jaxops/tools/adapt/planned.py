@@ -126,6 +126,9 @@ class Planned(Policy):
                 units.append(
                     self.apply(lambda xp, x, a=axes: scales.in_result(xp, x, a, rank), unit)
                 )
+        if len(units) == 2:  # the first then undoes both `top`s, so nothing overflows between them
+            shift = np.float32(2.0**scaling.top)
+            units = [self._divided(units[0], shift), self._divided(units[1], 1 / shift)]
         return scaled, units
 
     def _by_rows(self, x: Any, kept: tuple[int, ...], top: int) -> Any:

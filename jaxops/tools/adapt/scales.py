@@ -15,7 +15,7 @@ from jaxops.precision.lineage import terms
 
 _RANGE = 15  # float16 holds everything below two to this power, with a rounding to spare
 _EXPONENT_BITS = np.int32(0x7F800000)
-_LEAST, _MOST = np.float32(2.0**-100), np.float32(2.0**127)
+_LEAST, _MOST = np.float32(2.0**-90), np.float32(2.0**126)
 
 
 class Scaling(NamedTuple):
@@ -43,7 +43,9 @@ def unit(xp: Any, x: Any, kept: tuple[int, ...], top: int) -> Any:
     reduced = tuple(axis for axis in range(x.ndim) if axis not in kept)
     peak = xp.asarray(xp.max(abs(x), reduced, keepdims=True) if x.size else xp.float32(1))
     power = xp.asarray(peak.view(np.int32) & _EXPONENT_BITS).view(np.float32)
-    return xp.minimum(xp.maximum(power, _LEAST) * np.float32(2.0 ** (1 - top)), _MOST)
+    return xp.minimum(
+        xp.minimum(xp.maximum(power, _LEAST), _MOST) * np.float32(2.0 ** (1 - top)), _MOST
+    )
 
 
 def shared_unit(xp: Any, arrays: list[Any], top: int) -> Any:
@@ -79,5 +81,7 @@ def _free_axes(step: Step) -> list[Mapping[int, int]]:
         return found
     if step.op == "conv_general_dilated" and params["batch_group_count"] == 1:
         images, kernel, result = params["dimension_numbers"]
-        return [{images[0]: result[0]}, {kernel[0]: result[1]}]
+        channels = step.invars[0].aval.shape[images[1]], step.outvars[0].aval.shape[result[1]]
+        is_depthwise = {*channels} == {params["feature_group_count"]}
+        return [{images[i]: result[i] for i in range(1 + is_depthwise)}, {kernel[0]: result[1]}]
     return [{}, {}]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxops.precision.errors import ratio
-from jaxops.precision.floats import SINGLE, widen
+from jaxops.precision.floats import SINGLE, is_inexact, widen
 from jaxops.precision.masks import masks, sentinels
 
 # How many times its noise a row or an element may be off, in a right port.
@@ -25,8 +25,6 @@ class Difference(NamedTuple):
     """Where a row or an element is off by far more than rounding explains there, if anywhere."""
     gaps: np.ndarray
     """The port's value less the golden's, with 0 for what is not compared."""
-    length: float
-    """The golden's L2 norm over what is compared."""
 
 
 def difference(
@@ -34,6 +32,8 @@ def difference(
 ) -> Difference:
     """`noise` is the port's value less its shadow. `epsilons` are the golden's and the port's."""
     x, y = (np.asarray(widen(each) + 0.0) for each in (golden, actual))
+    if not (is_inexact(golden) or is_inexact(actual)):
+        return _of_integers(golden, actual, counted)
     finite = np.isfinite(x) & np.isfinite(y)
     skipped = _same_sentinels(x, y, max(*epsilons, SINGLE)) | (
         False if counted is None else ~counted
@@ -51,20 +51,29 @@ def difference(
     if noise is not None:
         # The golden's noise is taken to be the port's, at the golden's own precision.
         both = 1 + (epsilons[0] / max(epsilons[1], 2.0**-52)) ** 2
-        noise = both * np.square(np.where(valid & np.isfinite(noise), noise, 0), dtype=float)
+        if 1e6 * _norm(np.where(valid, y - noise, 0)) < _norm(gaps) < 6 * _norm(noise):
+            error = likeness = 0.0  # it is zero in theory, and both sides are only noise
+        noise = both * np.square(np.where(valid & np.isfinite(noise), abs(noise), 0), dtype=float)
         measured = ratio(math.sqrt(max(noise.sum(), squares.sum())), length)
         squares = squares + noise
     outliers = _outliers(
         np.square(abs(gaps)), squares, np.square(abs(x)), noise is None, max(epsilons)
     )
-    return Difference(error, likeness, measured, outliers, _compact(gaps), length)
+    return Difference(error, likeness, measured, outliers, compact(gaps))
+
+
+def _of_integers(golden: np.ndarray, actual: Any, counted: Any) -> Difference:
+    """Ids have no near misses, so the error is the share that differ."""
+    wrong = np.asarray((golden != actual) & (True if counted is None else counted))
+    share = float(wrong.sum() / (wrong.size if counted is None else counted.sum()))
+    return Difference(share, share, None, None, wrong.astype(np.float32))
 
 
 def _norm(x: np.ndarray) -> float:
     return float(np.linalg.norm(x.ravel()))
 
 
-def _compact(x: np.ndarray) -> np.ndarray:
+def compact(x: np.ndarray) -> np.ndarray:
     return x if x.dtype.kind == "c" else x.astype(np.float32)
 
 
@@ -74,8 +83,10 @@ def _same_sentinels(x: np.ndarray, y: np.ndarray, epsilon: float) -> Any:
         return np.False_
     same = large & (abs(x - y) <= 2 * epsilon * abs(x))
     ours, theirs = ((z == -np.inf) | (False if (m := masks(z)) is None else m) for z in (x, y))
-    # One element alone may be an outlier of the data.
-    return same | (ours & theirs & (np.count_nonzero(ours) > 1 or np.min(x) < -1e6))
+    # A mask is one constant. An outlier of the data is not there twice.
+    lowest = np.min(x, initial=0.0, where=ours & theirs)
+    is_constant = lowest == -np.inf or np.count_nonzero(ours & (x <= 0.99 * lowest)) > 1
+    return same | (ours & theirs & is_constant)
 
 
 def _outliers(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxops.precision.errors import half_the_digits
-from jaxops.precision.floats import SINGLE, widen
+from jaxops.precision.floats import SINGLE, is_inexact, widen
 from jaxops.tools.diverge.pairing import Pairing
 
 JUMP = 6
@@ -15,6 +15,7 @@ NOISE = 2.0
 _LOOKALIKES = 2  # how many layers in a row a port may compute otherwise, yet nearly alike
 _NEARER = 0.01
 _LEAST_WITNESS = 4  # elements. Fewer can agree by chance
+_TIES = 0.25  # the share of its ids that near ties may change in a half type
 _FEW = 64  # elements, whose noise is too uncertain for `NOISE`
 
 
@@ -73,6 +74,8 @@ class Judgement:
     def _allowed(self, i: int) -> float:
         """Noise excuses no more than half the digits, or a port's bad rounding would pass."""
         epsilon, match = self._epsilon(i), self.matches[i]
+        if not is_inexact(self._golden.arrays[i]):
+            return _TIES if epsilon > SINGLE else 0.0
         allowed = self._by_noise(i, NOISE if self._strict else JUMP)
         if allowed == math.inf:
             # Two float32 libraries round in ways of their own, and a recording has no shadow. So

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxops.precision.floats import is_inexact, widen
 from jaxops.tools.diverge import forms
-from jaxops.tools.diverge.difference import Difference, difference
+from jaxops.tools.diverge.difference import Difference, compact, difference
 from jaxops.tools.diverge.jax_layers import coarsest, narrowings
 from jaxops.tools.diverge.matching import RESEMBLES, Candidate, Matcher
 from jaxops.tools.diverge.port import Computed, Intermediate, Port
@@ -136,4 +136,4 @@ def _kept(x: Computed) -> _Kept:
     array = np.asarray(x.array)
     if not (x.shadow and is_inexact(array)):
         return _Kept(x.where, array, None)
-    return _Kept(x.where, array, np.asarray(abs(widen(array) - x.shadow()), np.float32))
+    return _Kept(x.where, array, compact(np.asarray(widen(array) - x.shadow())))

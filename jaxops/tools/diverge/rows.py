@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxops.jaxpr.primitives import group
+from jaxops.precision.floats import is_inexact
 from jaxops.reports.display import listed
 from jaxops.tools.diverge import forms
 from jaxops.tools.diverge.jax_layers import COPIES, coarsest, narrowings
@@ -32,6 +33,11 @@ def report(pairing: Pairing, judged: Judgement) -> Divergence:
     doubts = [*golden.notes, *_doubts(pairing)]
     if hidden := [rows[i].name for i in rows if i in judged.hidden and rows[i].status != "differs"]:
         doubts.append(f"Unmatched, and too small to show in what it is added to: {listed(hidden)}.")
+    for i, row in rows.items():
+        if row.status == "agrees" and row.error and not is_inexact(golden.arrays[i]):
+            doubts.append(
+                f"{row.error:.1%} of the integers of {row.name} differ. Near ties may explain that."
+            )
     cast = narrowed.source if narrowed is not theirs else ""
     blamed = None if shown is None else rows.get(shown)
     return Divergence(list(rows.values()), blamed, doubts, narrowed.dtype, cast)

@@ -89,6 +89,22 @@ def test_a_product_is_scaled_by_what_it_holds_at_run_time(product):
     explain(plan.function, "ascend310p")(W, X).check()
 
 
+def test_scales_of_opposite_extremes_do_not_overflow_between_them():
+    function = adapt(jnp.matmul, "ascend310p")(W, X).function
+    for a, b in ((1e36, 1e-10), (1e-10, 1e36)):
+        assert error(function(a * W, b * X), 1e26 * np.float64(W) @ X) < 2e-3
+
+
+def test_each_channel_of_a_depthwise_convolution_has_its_own_scale():
+    def convolve(x, k):
+        return lax.conv_general_dilated(x, k, (1, 1), "VALID", feature_group_count=2)
+
+    x, k = X.reshape(1, 2, 16, 32) * np.float32([[[1e9]], [[1]]]), W[:6, :3].reshape(2, 1, 3, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(np.float64(x[0, 1]), (3, 3))
+    result = adapt(convolve, "ascend310p")(x, k).function(x, k)
+    assert error(result[0, 1], (windows * k[1, 0]).sum((2, 3))) < 2e-3
+
+
 def test_each_row_of_a_product_has_its_own_scale():
     def product(a, b):
         return lax.dot_general(a, b, (((0,), (2,)), ((2,), (0,))))

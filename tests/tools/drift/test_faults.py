@@ -95,6 +95,30 @@ FAULTS = {
         "add",
         "decision",
     ),
+    "saturation": (
+        lambda x: jax.nn.sigmoid(x).argmax(),
+        np.array([7, 12, 0.3, -1], BF16),
+        "logistic",
+        "decision",
+    ),
+    "a constant that becomes 1": (
+        lambda t: jnp.asarray(0.999, BF16) ** t,
+        np.array([100, 500], BF16),
+        CAST,
+        "constant",
+    ),
+    "its complement": (
+        lambda x: (1 - jnp.array(0.999).astype(BF16)) * x,
+        np.array([3, 5], BF16),
+        CAST,
+        "constant",
+    ),
+    "a constant that becomes 0": (
+        lambda x: jnp.log(x + jnp.asarray(1e-8, F16)),
+        F16([0, 0.3]),
+        CAST,
+        "constant",
+    ),
     "an id": (lambda x: x.astype(BF16).astype("int32"), np.int32([50257]), CAST, "decision"),
     "ids as floats": (lambda x: x.astype(F16).astype("int32"), F32([7, 2049]), CAST, "decision"),
     "positions": (lambda x: x.astype(BF16) < 1000, np.int32([999, 1000]), CAST, "decision"),
@@ -212,6 +236,24 @@ def test_angles_in_bfloat16_are_found_though_their_table_is_an_argument(dtype):
     given = NORMAL.astype(BF16), RATES[:8].astype(dtype)
     assert jaxops.drift(rotated(BF16))(*given).first.code.startswith("angles =")
     assert jaxops.drift(rotated(F32))(*given).first is None
+
+
+@pytest.mark.parametrize("dtype", [BF16, F16, F32])
+@pytest.mark.parametrize("low", [-1e4, -3e4, -1e9, -3e38])
+def test_a_row_that_is_all_masks_is_no_fault_unless_they_overflow(dtype, low):
+    def f(x):
+        return jax.nn.softmax(x + jnp.where(np.tri(8, k=-1, dtype=bool), 0, low).astype(dtype))
+
+    report = jaxops.drift(f)((3 * NORMAL).astype(dtype))
+    overflows = low < float(jnp.finfo(dtype).min)
+    assert ([x.cause for x in report.faults], report.unjudged) == (["infinity"] * overflows, [])
+
+
+def test_a_constant_that_becomes_1_is_found_under_grad():
+    def decayed(t):
+        return (jnp.asarray(0.999, BF16) ** t).astype(F32).sum()
+
+    assert jaxops.drift(jax.grad(decayed))(np.array([100, 500], BF16)).first.cause == "constant"
 
 
 def test_each_element_of_a_reduction_is_judged_at_its_own_scale():
