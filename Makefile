@@ -48,7 +48,7 @@ test-long: $(VENV)/.installed
 	$(PYTEST) -m long
 
 # What reads jaxprs, defines primitives, follows jax.numpy or relies on how XLA compiles.
-COMPAT = tests/core tests/jaxpr tests/numpy tests/policy/test_targets.py \
+COMPAT = tests/core tests/jaxpr tests/precision tests/numpy tests/policy/test_targets.py \
 	tests/kernels/fp tests/kernels/math/test_bounds.py \
 	$(addprefix tests/ops/test_,composition.py lowering.py transformations.py values.py) \
 	tests/tools --ignore tests/tools/compare --ignore tests/tools/golden

@@ -1,6 +1,7 @@
 """Every op against its reference, driven by the records."""
 
 import inspect
+import math
 from functools import partial
 
 import jax
@@ -70,6 +71,16 @@ def test_samples_in_the_other_dtypes(op, x64):
     assert_samples_right(op, other_calls(op))
 
 
+def values_for(kind, dtype, shape, finite):
+    """Arrays of any value, unless the input is defined for its ordinary range only."""
+    if kind.special:
+        return strategies.arrays(dtype, shape, finite=finite)
+    seeds = st.integers(0, 2**32).map(np.random.default_rng)
+    return seeds.map(
+        lambda rng: samples.ordinary(kind, dtype, math.prod(shape), rng).reshape(shape)
+    )
+
+
 @pytest.mark.long
 @each_op()
 @settings(max_examples=settings().max_examples // 5)  # each shape compiles, but only once
@@ -83,7 +94,8 @@ def test_any_shape_and_value(op, data):
     first = data.draw(strategies.operands(op.name, dtype=dtype, finite=finite))
     assume(accepts(op, first, example))
     assume(op.elementwise or not counterpart_refuses(op, example, *first))
-    others = st.tuples(*(strategies.arrays(dtype, x.shape, finite=finite) for x in first))
+    pairs = zip(op.inputs, first, strict=True)
+    others = st.tuples(*(values_for(kind, dtype, x.shape, finite) for kind, x in pairs))
     for drawn in [first, *(data.draw(others) for _ in range(VALUES_A_SHAPE - 1))]:
         xs = [kind.prepare(x) for kind, x in zip(op.inputs, drawn, strict=True)]
         for kind, x in zip(op.inputs, xs, strict=True):

@@ -32,7 +32,9 @@ def _scatter(bins: Array, weights: Array, *, length: Any, out_sharding: Any) -> 
 def _scatter_wide(bins: Array, weights: Array, **params: Any) -> Array:
     """A bin is summed in sequence, and a float32 would stop growing at 2**24 of its terms."""
     wide = weights.astype(jnp.promote_types(weights.dtype, jnp.float64))
-    return _scatter(bins, wide, **params).astype(weights.dtype)
+    sums = _scatter(bins, wide, **params).astype(weights.dtype)
+    # As in `sum_from_zero`: XLA drops the +0 before a single term, which may be -0.
+    return jnp.where(sums == 0, 0, sums) if bins.size == 1 else sums
 
 
 _weighted = primitive("bincount", _scatter, cpu=_scatter_wide, linear=True)

@@ -154,3 +154,11 @@ def test_subnormals_differ_from_a_constant_zero():
 def test_histogram_estimates_its_bins_as_numpy_does():
     x = np.random.default_rng(0).normal(size=500).astype(np.float32)
     assert jaxops.histogram(x, "auto")[0].tolist() == np.histogram(x, "auto")[0].tolist()
+
+
+def test_a_bin_with_one_weight_of_minus_zero_starts_from_zero():
+    weights = np.float32([[-0.0, -0.0]])
+    _, sums = jaxops.cann.coalesce_sparse(np.int32([[2, 0]]), weights, size=5)
+    assert not np.signbit(sums).any()
+    for length in (1, 5):
+        assert not np.signbit(jaxops.bincount(np.int32([0]), weights[0, :1], length=length)).any()
