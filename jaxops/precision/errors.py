@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.precision.floats import SINGLE, is_inexact, limits, wide
+from jaxops.precision.floats import SINGLE, is_inexact, wide
 
 FLOORS = 4.0
 """How many floors an array's error may be, in the L2 norm."""
@@ -45,15 +45,17 @@ def is_noise(size: Any, distance: Any, epsilon: float) -> Any:
 def blocks(width: int, *arrays: Any) -> Iterator[tuple[slice, list[Any]]]:
     """Some rows of each array at a time, as 64-bit floats, so that no whole array is copied."""
     tables: Any = [x if x is None else np.reshape(np.asarray(x), (-1, width)) for x in arrays]
+    dtypes = [None if x is None else _computed_in(x) for x in tables]
     height = max(_BLOCK // width, 1)
     for top in range(0, len(tables[0]), height):
         for left in range(0, width, _BLOCK):
-            rows, columns = slice(top, top + height), slice(left, left + _BLOCK)
-            yield rows, [x if x is None else _wide(x[rows, columns]) for x in tables]
+            part = slice(top, top + height), slice(left, left + _BLOCK)
+            pairs = zip(tables, dtypes, strict=True)
+            yield part[0], [x if x is None else np.asarray(x[part], dtype) for x, dtype in pairs]
 
 
-def _wide(x: np.ndarray) -> np.ndarray:
-    return x if x.dtype == np.bool_ else np.asarray(x, wide(x.dtype) if is_inexact(x) else float)
+def _computed_in(x: np.ndarray) -> Any:
+    return wide(x.dtype) if is_inexact(x) or x.dtype == np.bool_ else float
 
 
 def largest(magnitudes: Any, reference: Any) -> float:
@@ -65,7 +67,7 @@ def largest(magnitudes: Any, reference: Any) -> float:
 
 
 class Distance(NamedTuple):
-    """An array beside a `Reference`. Squares are in units of the reference's scale."""
+    """An array beside a `Reference`. Squares are in the reference's own unit."""
 
     error: float
     """The largest distance, as a share of the reference's largest magnitude."""
@@ -135,37 +137,40 @@ class Reference:
     ) -> None:
         """`before` is the input that it updates. Then the change is judged, not the sum."""
         self.name, self.standard, self.before = name, standard, before
-        self.exact, self._masks = np.ascontiguousarray(exact).reshape(np.shape(exact)), masks
-        self._width = math.prod(self.exact.shape[standard.row_axes :])
+        exact = np.asarray(exact, order="C")
+        self.exact = exact.view(np.uint8) if exact.dtype == np.bool_ else exact
+        self._masks, self._width = masks, math.prod(exact.shape[standard.row_axes :])
         self.runs, self.is_lost = 0, False
-        rows = self.exact.size // self._width
-        self._spread, self._spread_squared, self._sizes = np.zeros((3, rows))
-        self.scale, self.is_finite = 0.0, True
-        for _, change in self._changes():
-            finite = np.isfinite(change)
-            self.is_finite &= bool(finite.all())
-            self.scale = max(self.scale, float(np.max(abs(change), initial=0, where=finite)))
-        self._unit = self.scale or 1.0
-        for part, change in self._changes():
-            self._sizes[part] += _squares(_finite(abs(change) / self._unit))
+        self._spread, self._spread_squared, self._sizes = np.zeros((3, exact.size // self._width))
+        self.scale, self.is_finite, self._unit = 0.0, True, 1.0
+        self._measure()
+        if self.scale and not 1e-60 < self.scale < 1e60:  # its fourth power would leave the range
+            self._unit, self._sizes = self.scale, np.zeros_like(self._sizes)
+            self._measure()
 
-    def _changes(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for rows, (exact, before, masks) in blocks(
-            self._width, self.exact, self.before, self._masks
-        ):
-            change = exact * 1.0 if before is None else exact - before
-            yield rows, change if masks is None else np.where(masks, 0, change)
+    def _measure(self) -> None:
+        arrays = self.exact, self.before, self._masks
+        for rows, (exact, before, masks) in blocks(self._width, *arrays):
+            sizes = abs(exact if before is None else exact - before)
+            sizes = sizes if masks is None else np.where(masks, 0, sizes)
+            finite = _finite(sizes)
+            self.is_finite &= finite is sizes
+            self.scale = max(self.scale, float(finite.max()))
+            self._sizes[rows] += self._squares(finite)
+
+    def _squares(self, x: np.ndarray) -> np.ndarray:
+        return _squares(x if self._unit == 1 else x / self._unit)
 
     def distance(self, actual: Any) -> Distance:
         squares, beyond = np.zeros((2, len(self._sizes)))
         greatest = slack = 0.0
         for rows, gaps, allowed in self._gaps(actual):
             greatest, slack = max(greatest, float(gaps.max())), max(slack, float(allowed.max()))
-            squares[rows] += _squares(gaps / self._unit)
-            beyond[rows] += _squares(np.maximum(gaps - allowed, 0) / self._unit)
-        return Distance(
-            ratio(greatest, self.scale), greatest, ratio(slack, self.scale), squares, beyond
-        )
+            squares[rows] += self._squares(gaps)
+            if (gaps > allowed).any():
+                beyond[rows] += self._squares(np.maximum(gaps - allowed, 0))
+        error = ratio(greatest, self.scale)
+        return Distance(error, greatest, ratio(slack, self.scale), squares, beyond)
 
     def _gaps(self, actual: Any) -> Iterator[tuple[slice, np.ndarray, Any]]:
         """How far each element is off, and how far its own roundings would take it."""
@@ -173,7 +178,7 @@ class Reference:
         own = standard.roundings * standard.growth / 2
         arrays = self.exact, actual, self.before, self._masks
         for rows, (exact, x, before, masks) in blocks(self._width, *arrays):
-            gaps, sizes = abs(x * 1.0 - exact), abs(exact * 1.0)
+            gaps, sizes = abs(x - exact), abs(exact)
             if before is None:
                 allowed = sizes * (own * max(standard.epsilon, standard.stored))
             else:
@@ -298,12 +303,19 @@ def _finite(x: np.ndarray) -> np.ndarray:
     return x if x.max(initial=0) < math.inf else np.where(np.isfinite(x), x, 0)
 
 
-def rounded_away(exact: Any, before: Any, dtype: Any) -> tuple[float, float, float]:
-    """Of an update: the squares of what storing it in `dtype` loses, of itself and of its input."""
-    lost = change = size = 0.0
+def norms(exact: Any, before: Any) -> tuple[float, float]:
+    """Of an update: the squared norms of the change, and of the input that it changes."""
+    change = size = 0.0
     for _, (x, old) in blocks(np.size(exact), exact, before):
-        stored = x.astype(dtype) if limits(dtype).epsilon > 2**-52 else x
-        parts = (_finite(abs(each)) for each in (stored - x, x - old, old))
-        a, b, c = (float(_squares(each)[0]) for each in parts)
-        lost, change, size = lost + a, change + b, size + c
-    return lost, change, size
+        change, size = change + _squared_norm(x - old), size + _squared_norm(old)
+    return change, size
+
+
+def rounded_away(exact: Any, dtype: Any) -> float:
+    """The squared norm of what storing an array in `dtype` loses."""
+    return sum(_squared_norm(x.astype(dtype) - x) for _, (x,) in blocks(np.size(exact), exact))
+
+
+def _squared_norm(x: np.ndarray) -> float:
+    found = np.vdot(x, x).real
+    return float(found if found < math.inf else _squares(_finite(abs(x)))[0])

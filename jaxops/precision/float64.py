@@ -12,12 +12,15 @@ from jaxops.jaxpr.interpreter import Program
 from jaxops.jaxpr.walk import Step, bodies, solver_operands
 from jaxops.precision import retyping, running
 from jaxops.precision.evaluator import HIDDEN, Policy
-from jaxops.precision.floats import FLOAT64, floats, host, is_opaque, wide
+from jaxops.precision.floats import FLOAT64, floats, host, is_float, is_opaque, wide
 from jaxops.precision.subject import Subject
 
 
 class Float64(Policy):
     """An input keeps its own dtype until a step computes with it, to spare a wide copy."""
+
+    moves_inputs = False
+    """Whether `widened` changes a value."""
 
     def __init__(self, subject: Subject, replaced: Mapping[int, Any] | None = None) -> None:
         """`replaced` has other values for some inputs, by `id`."""
@@ -73,8 +76,11 @@ class Float64(Policy):
             return eager.run_equation(eqn, [np.asarray(x, v.aval.dtype) for x, v in pairs])
         if name in primitives.group("moves") and all(x.dtype == v.aval.dtype for x, v in pairs):
             return eager.run_equation(eqn, operands)
-        operands = list(map(self.widened, operands))
         real = name in running.NUMPY and {*change.values()} == {FLOAT64}
+        ufunc = running.ufunc(name) if real and not self.moves_inputs else None
+        if ufunc and all(is_float(v.aval) for v in (*eqn.invars, *eqn.outvars)):
+            return [np.asarray(ufunc(*map(np.asarray, operands), dtype=FLOAT64))]
+        operands = list(map(self.widened, operands))
         if real and operands[-1].dtype == FLOAT64 and name != "convert_element_type":
             results = running.NUMPY[name](*operands, **eqn.params)
             return results if eqn.primitive.multiple_results else [np.asarray(results)]

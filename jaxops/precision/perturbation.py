@@ -36,6 +36,8 @@ _TERM_ERROR = 4  # in roundings. Each term of such a sum has come through severa
 class Perturbed(Float64):
     """Whatever is still in a narrow dtype is an input, and is moved as it is widened."""
 
+    moves_inputs = True
+
     def __init__(
         self,
         subject: Subject,

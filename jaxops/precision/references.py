@@ -110,9 +110,9 @@ def _updates(
         for x in inputs:
             before = subject.originals.get(id(x), x)
             if is_inexact(actual) and x.shape == actual.shape:
-                lost, change, size = errors.rounded_away(exact, before, actual.dtype)
+                change, size = errors.norms(exact, before)
                 if _NO_CHANGE**2 * size < change < _SMALL_CHANGE**2 * size:
-                    found[i] = x, lost, change
+                    found[i] = x, errors.rounded_away(exact, actual.dtype), change
     # In float32 some leaf always has a gradient too small to matter. It counts if all are lost.
     all_lost = sum(x[1] for x in found.values()) > LOST**2 * sum(x[2] for x in found.values())
     return {

@@ -82,6 +82,12 @@ NUMPY: dict[str, Callable[..., Any]] = {
 """For real floats. In float64 it does not matter that they round otherwise than XLA's."""
 
 
+def ufunc(name: str) -> np.ufunc | None:
+    """One that can widen its operands as it goes, and so needs no copy of them."""
+    function = _ELEMENTWISE.get(name)
+    return function if isinstance(function, np.ufunc) else None
+
+
 def cast(x: Any, dtype: Any) -> Any:
     return np.asarray(x).astype(dtype) if x.size < _SMALL else lax.convert_element_type(x, dtype)
 

@@ -90,10 +90,13 @@ def of_distilgpt2():
 
 
 @pytest.mark.parametrize("load", [of_resnet, of_distilgpt2])
-def test_an_optax_step_runs_on_ascend910b(load):
+def test_an_optax_step_runs_on_ascend910b_but_needs_master_weights(load):
     model, *batch = load()
     optimizer = nnx.Optimizer(model, optax.adamw(1e-4), wrt=nnx.Param)
-    plan = confirmed(train_step, "ascend910b", model, optimizer, *batch)
+    plan = jaxops.adapt(train_step, "ascend910b")(model, optimizer, *batch)
+    jaxops.explain(plan.function, "ascend910b")(model, optimizer, *batch).check()
+    # bfloat16 weights near 1 cannot take a step of 1e-4.
+    assert (plan.ok, plan.remaining, "The update is lost" in repr(plan)) == (False, [], True)
     losses = [plan.function(model, optimizer, *batch) for _ in range(3)]
     assert (optimizer.step[...], losses[0].dtype) == (3, "bfloat16")
     assert losses[2] < losses[0]

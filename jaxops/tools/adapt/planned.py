@@ -16,8 +16,6 @@ from jaxops.precision.sites import Site, Sites
 from jaxops.tools.adapt import scales
 from jaxops.tools.adapt.treatment import Treatment, Treatments, common
 
-_LOW_PART = np.float32(2**10)  # brings a rounding error of float16 near the value's own size
-
 
 class Note(NamedTuple):
     op: str
@@ -43,9 +41,9 @@ class Planned(Policy):
     def run_step(self, step: Step, treatment: Treatment, operands: list[Any], place: Place) -> Any:
         return running.run(step, operands, treatment.retyping)
 
-    def apply(self, function: Callable[..., Any], *arrays: Any) -> Any:
-        """A function of an array namespace and some float32 arrays."""
-        return np.asarray(function(np, *map(np.asarray, arrays)))
+    def apply(self, function: Callable[..., Any], *arrays: Any, **settings: Hashable) -> Any:
+        """A function of `scales`, which takes an array namespace and some float32 arrays."""
+        return np.asarray(function(np, *map(np.asarray, arrays), **settings))
 
     def once(self, x: Any, key: Hashable, make: Callable[[], Any]) -> Any:
         """Something made of `x`, which other steps may ask for too."""
@@ -103,9 +101,9 @@ class Planned(Policy):
         for i, x in enumerate(operands if treatment.split else ()):
             if x.dtype != wanted[i]:
                 (low,) = run([*operands[:i], self._low_part(x, wanted[i]), *operands[i + 1 :]])
-                results = [self.apply(lambda _, x, low: x + low / _LOW_PART, results[0], low)]
+                results = [self.apply(scales.with_low_part, results[0], low)]
         for unit in units:
-            results = [self.apply(lambda _, x, y: x * y, self.converted(results[0], FLOAT32), unit)]
+            results = [self.apply(scales.times, self.converted(results[0], FLOAT32), unit)]
         self._describe(step, treatment, bool(units), place)
         stored = self.treatments.stored
         return [self.converted(x, stored(x.dtype)) if is_float(x) else x for x in results]
@@ -114,38 +112,32 @@ class Planned(Policy):
         """The operands within float16's range, and what to multiply the result by."""
         if (scaling := scales.of(step, sums_wide)) is None:
             return operands, []
+        top = scaling.top
         if scaling.axes is None:
             wide = [self.converted(x, FLOAT32) for x in operands]
-            values = filter(is_float, wide)
-            unit = self.apply(lambda xp, *x: scales.shared_unit(xp, [*x], scaling.top), *values)
-            return [self._divided(x, unit) if is_float(x) else x for x in wide], [unit]
+            unit = self.apply(scales.shared_unit, *filter(is_float, wide), top=top)
+            return [self.apply(scales.over, x, unit) if is_float(x) else x for x in wide], [unit]
         scaled, units, rank = list(operands), [], step.outvars[0].aval.ndim
-        for i, (x, axes) in enumerate(zip(operands, scaling.axes, strict=True)):
-            if x.dtype != FLOAT16 or not sums_wide:
-                scaled[i], unit = self._by_rows(x, tuple(sorted(axes)), scaling.top)
-                units.append(
-                    self.apply(lambda xp, x, a=axes: scales.in_result(xp, x, a, rank), unit)
-                )
-        if len(units) == 2:  # the first then undoes both `top`s, so nothing overflows between them
-            shift = np.float32(2.0**scaling.top)
-            units = [self._divided(units[0], shift), self._divided(units[1], 1 / shift)]
+        needed = [i for i, x in enumerate(operands) if x.dtype != FLOAT16 or not sums_wide]
+        # Of two units the first undoes both `top`s, so that nothing overflows between them.
+        for i, shift in zip(needed, (-top, top) if len(needed) == 2 else (0,), strict=False):
+            axes = scaling.axes[i]
+            scaled[i], unit = self._by_rows(operands[i], tuple(sorted(axes)), top)
+            places = tuple(axes.items())
+            units.append(self.apply(scales.in_result, unit, axes=places, rank=rank, shift=shift))
         return scaled, units
 
     def _by_rows(self, x: Any, kept: tuple[int, ...], top: int) -> Any:
         def make() -> tuple[Any, Any]:
             wide = self.converted(x, FLOAT32)
-            unit = self.apply(lambda xp, x: scales.unit(xp, x, kept, top), wide)
-            return self._divided(wide, unit), unit
+            unit = self.apply(scales.unit, wide, kept=kept, top=top)
+            return self.apply(scales.over, wide, unit), unit
 
         return self.once(x, (kept, top), make)
 
-    def _divided(self, x: Any, unit: Any) -> Any:
-        return self.apply(lambda _, x, unit: x / unit, x, unit)
-
     def _low_part(self, x: Any, dtype: Any) -> Any:
-        """What the cast has lost, scaled up so that it does not underflow."""
-        whole, high = self.converted(x, FLOAT32), self.cast(self.converted(x, dtype), FLOAT32)
-        return self.apply(lambda _, whole, high: (whole - high) * _LOW_PART, whole, high)
+        high = self.cast(self.converted(x, dtype), FLOAT32)
+        return self.apply(scales.low_part, self.converted(x, FLOAT32), high)
 
     def _describe(self, step: Step, treatment: Treatment, is_scaled: bool, place: Place) -> None:
         lowering, scaled = (

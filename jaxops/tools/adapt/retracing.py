@@ -61,11 +61,10 @@ class Retrace(Planned, Execution[Any]):
                 return np.asarray(x).astype(dtype)
         return self.treatments.router.cast(x, dtype).run(x)[0]
 
-    def apply(self, function: Callable[..., Any], *arrays: Any) -> Any:
-        if not any(isinstance(x, Tracer) for x in arrays) and all(x.size == 1 for x in arrays):
-            return super().apply(function, *arrays)
-        avals = list(map(jax.typeof, arrays))
-        return self.treatments.router.function(partial(function, jnp), avals).run(*arrays)[0]
+    def apply(self, function: Callable[..., Any], *arrays: Any, **settings: Hashable) -> Any:
+        router, avals = self.treatments.router, tuple(map(jax.typeof, arrays))
+        find = partial(router.function, partial(function, jnp, **settings), avals)
+        return router.cached((function, avals, *settings.items()), find).run(*arrays)[0]
 
     def once(self, x: Any, key: Hashable, make: Callable[[], Any]) -> Any:
         if (id(x), key) not in self._made:

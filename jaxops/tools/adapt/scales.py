@@ -1,6 +1,7 @@
 """Powers of two that bring a step's operands and result into float16's range.
 
-They are taken from the values at run time, so they hold for any input.
+They are taken from the values at run time, so they hold for any input. `xp` is NumPy in a trial,
+and `jax.numpy` in the rewritten function.
 """
 
 import math
@@ -14,6 +15,7 @@ from jaxops.jaxpr.walk import Step
 from jaxops.precision.lineage import terms
 
 _RANGE = 15  # float16 holds everything below two to this power, with a rounding to spare
+_LOW_PART = np.float32(2**10)  # brings a rounding error of float16 near the value's own size
 _EXPONENT_BITS = np.int32(0x7F800000)
 _LEAST, _MOST = np.float32(2.0**-90), np.float32(2.0**126)
 
@@ -48,7 +50,7 @@ def unit(xp: Any, x: Any, kept: tuple[int, ...], top: int) -> Any:
     )
 
 
-def shared_unit(xp: Any, arrays: list[Any], top: int) -> Any:
+def shared_unit(xp: Any, *arrays: Any, top: int) -> Any:
     """One for all. An infinity, such as a pool's padding, does not set it."""
     found = _LEAST
     for x in arrays:
@@ -56,16 +58,34 @@ def shared_unit(xp: Any, arrays: list[Any], top: int) -> Any:
     return found
 
 
-def in_result(xp: Any, units: Any, axes: Mapping[int, int], rank: int) -> Any:
-    """An operand's units, laid out to broadcast against the product."""
-    if not (axes and units.ndim):
+def in_result(xp: Any, units: Any, axes: tuple[tuple[int, int], ...], rank: int, shift: int) -> Any:
+    """An operand's units times two to the `shift`, laid out to broadcast against the product."""
+    units, places = units * np.float32(2.0**shift), dict(axes)
+    if not (places and units.ndim):
         return units.reshape(())
-    order = sorted(axes, key=axes.__getitem__)
+    order = sorted(places, key=places.__getitem__)
     shape = [1] * rank
     for axis in order:
-        shape[axes[axis]] = units.shape[axis]
-    others = [axis for axis in range(units.ndim) if axis not in axes]
+        shape[places[axis]] = units.shape[axis]
+    others = [axis for axis in range(units.ndim) if axis not in places]
     return xp.transpose(units, [*order, *others]).reshape(shape)
+
+
+def times(_: Any, x: Any, units: Any) -> Any:
+    return x * units
+
+
+def over(_: Any, x: Any, units: Any) -> Any:
+    return x / units
+
+
+def low_part(_: Any, x: Any, high: Any) -> Any:
+    """What a cast has lost, scaled up so that it does not underflow."""
+    return (x - high) * _LOW_PART
+
+
+def with_low_part(_: Any, product: Any, of_low_part: Any) -> Any:
+    return product + of_low_part / _LOW_PART
 
 
 def _free_axes(step: Step) -> list[Mapping[int, int]]:

@@ -75,6 +75,8 @@ class _Shadow(Float64):
     The golden's weights are such values, so a right port is as far from this as from the golden.
     """
 
+    moves_inputs = True
+
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self._mover = Perturbed(subject, 0.0, seed=0)
