@@ -16,6 +16,8 @@ CALLS = {
     "msb": lambda: cann.sign_bits_pack(SIGNS, 1),
     "lsb": lambda: cann.sign_bits_pack(SIGNS, 1, packing="nonnegative_lsb"),
     "uniform": lambda: random.uniform(1, 4, low=-0.3, high=7.1),
+    "counter": lambda: random.uniform(1, 4, counter=5),
+    "high_counter": lambda: random.normal(1, 4, counter=2**100),
     "half": lambda: random.uniform(1, 4, "float16"),
     "scaled": lambda: random.uniform(1, 4, "float16", low=-0.3, high=7.1),
     "scaled_dsa": lambda: random.uniform(1, 4, "float16", low=-0.3, high=7.1, stream="dsa"),
@@ -31,10 +33,10 @@ CALLS = {
     "multinomial": lambda: random.multinomial(1, abs(SIGNS), 2),
 }
 GIVEN = {
-    "310P": "lsb uniform half scaled normal",
+    "310P": "lsb uniform counter high_counter half scaled normal",
     "A2": "lsb uniform half scaled_dsa dropout_dsa mask_dsa",
     "A5": "msb uniform half scaled normal pytorch integers dropout bernoulli mask permutation "
-    "multinomial",
+    "multinomial counter high_counter",
 }
 
 

@@ -40,9 +40,11 @@ def no_operands(*_: Any, **__: Any) -> tuple[()]:
 
 
 def streams_alike(**defaults: float) -> Conventions:
-    """The streams of a draw whose hardware stream differs only in how it scales a half type."""
+    """For a draw whose hardware stream has no counter, and scales halves otherwise."""
 
     def alike(given: Mapping[str, Any]) -> tuple[str, ...]:
+        if _may_count(as_words("counter", given.get("counter", 0), 4)):
+            return ()
         values = ((given.get(name, default), default) for name, default in defaults.items())
         unscaled = all(isinstance(x, int | float) and x == default for x, default in values)
         is_single = as_float_dtype(given.get("dtype")) == np.float32
@@ -114,7 +116,7 @@ def as_start(seed: Any, offset: Any, counter: Any = 0, stream: str = "pytorch") 
     )
     if stream == "tensorflow":
         return start
-    if isinstance(start.counter, jax.Array) or start.counter.any():
+    if _may_count(start.counter):
         raise ValueError(f"the stream {stream!r} has no counter. Give an offset alone.")
     if stream == "dsa":
         return start
@@ -124,6 +126,11 @@ def as_start(seed: Any, offset: Any, counter: Any = 0, stream: str = "pytorch") 
             "a multiple of 4 from 0 to below 2**63."
         )
     return start._replace(counter=None)
+
+
+def _may_count(counter: Any) -> bool:
+    """A JAX array is never read."""
+    return isinstance(counter, jax.Array) or bool(counter.any())
 
 
 def state_of(start: Start) -> State:

@@ -309,7 +309,8 @@ def integers(
     2**28 or more. One word favours the lower part of a range that is not far below 2**32.
 
     The stream "dsa" is aclnnInplaceRandom's, which truncates a uniform float32 toward zero instead.
-    So it has at most 2**23 values, hardly ever gives a negative `low`, and can give `high`.
+    So it has at most 2**23 values, hardly ever gives a negative `low`, and can give `high`. Bounds
+    that float32 does not hold are refused, since values would then fall outside them.
 
     Args:
         seed: The seed or key: an integer of 64 bits, or its two uint32 words from the lowest up.
@@ -337,5 +338,16 @@ def integers(
     asked = jnp.dtype(np.int32 if dtype is None else dtype)
     static = (low, high - low, asked.itemsize, as_integer_dtype(asked, low, high - 1))
     start = as_start(seed, offset, counter, stream)
+    if stream == "dsa":
+        _check_single(low=low, high=high)
     kernel = hardware.integers if stream == "dsa" else kernels.integers
     return _draw(kernel, start, as_shape(shape), out_sharding, (), static)
+
+
+def _check_single(**bounds: int) -> None:
+    for name, bound in bounds.items():
+        if (held := int(np.float32(bound))) != bound:
+            raise ValueError(
+                f"the stream 'dsa' computes in float32, which rounds {name}={bound} to {held}. "
+                "Give bounds that float32 holds, or draw from 0 and add `low` afterwards."
+            )

@@ -44,3 +44,15 @@ def test_bernoulli_is_the_mask_of_one_probability():
 def test_it_has_no_counter():
     with pytest.raises(ValueError, match="'dsa' has no counter"):
         random.uniform(42, 3, counter=1, stream="dsa")
+
+
+def test_integers_are_truncated_toward_zero_as_in_the_golden():
+    assert set(random.integers(1, 2000, low=-5, high=0, stream="dsa").tolist()) == {*range(-4, 1)}
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [(2**30 + 1, 2**30 + 128), (0, 2**24 + 1), (-(2**24) - 1, 0)]
+)
+def test_integers_refuses_bounds_that_float32_does_not_hold(low, high):
+    with pytest.raises(ValueError, match="computes in float32"):
+        random.integers(1, 4, low=low, high=high, stream="dsa")
