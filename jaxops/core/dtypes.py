@@ -63,7 +63,11 @@ def holds(wide: DTypeLike, narrow: DTypeLike) -> bool:
 
 
 def nearest(dtype: DTypeLike, choices: list[str]) -> str | None:
-    """The best stand-in for `dtype`: the smallest that loses nothing, or else the largest."""
+    """The best stand-in for `dtype`: the smallest that loses nothing, or else the largest.
+
+    It may lose range or precision, but never signs, fractions or imaginary parts.
+    """
+    choices = [choice for choice in choices if _generality(choice) >= _generality(dtype)]
 
     def cost(choice: str) -> tuple[bool, bool, bool, int]:
         size, lossless = jnp.dtype(choice).itemsize, holds(choice, dtype)
@@ -74,6 +78,12 @@ def nearest(dtype: DTypeLike, choices: list[str]) -> str | None:
     # On a tie, the dtype's own kind comes first, and then floats.
     ordered = sorted(choices, key=lambda c: (kind(c) != kind(dtype), kind(c) != "floating"))
     return min(ordered, key=cost, default=None)
+
+
+def _generality(dtype: DTypeLike) -> int:
+    is_unsigned = kind(dtype) == "integer" and jnp.iinfo(dtype).min == 0
+    order = ("bool", "unsigned", "integer", "floating", "complex")
+    return order.index("unsigned" if is_unsigned else kind(dtype))
 
 
 def is_half(dtype: DTypeLike) -> bool:

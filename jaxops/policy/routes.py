@@ -104,7 +104,14 @@ class Decision(NamedTuple):
     """Whether it is undocumented, and no kernel is known to be built for it either."""
 
 
-_NO_KERNEL = "CANN's documentation excludes the chip, and its source shows no kernel for it"
+_NO_KERNEL = (
+    "the refusal is inferred, since CANN's source shows no kernel for the chip and its "
+    "documentation excludes it"
+)
+_OVERRIDE = (
+    "if the chip does run it, name a table that extends this one with `format = 2` and "
+    "`kernels = {}`"
+)
 _NO_ROW = Row(unknown=frozenset(dtypes.ALL))
 
 
@@ -146,6 +153,7 @@ def decide_call(
 
     undocumented = engine in RUNS and row.listed(dtype) in row.undocumented
     remarks = [
+        _OVERRIDE if clauses[-1] is _NO_KERNEL and stage == "kernel" else "",
         "CANN's documentation does not list this for the chip" if undocumented else "",
         f"varies with shape or attributes: {row.varies}" if row.varies and stage != "entry" else "",
         "" if limit else row.note,
@@ -249,7 +257,7 @@ def refusal(table: Table, route: Route) -> str:
     remedy = (
         f"The nearest {what} that works on {route.soc} is {nearest}"
         if nearest
-        else f"No dtype is known to work on {route.soc}"
+        else f"No dtype that can stand in is known to work on {route.soc}"
     )
     return f"{route.op}: {route.soc} refuses {_asked(route)}: {route.reason}. {chips}. {remedy}."
 
@@ -257,5 +265,5 @@ def refusal(table: Table, route: Route) -> str:
 def fallback(table: Table, route: Route) -> str:
     """That a call falls back, and what would not."""
     what, nearest = _way_out(table, route, (Engine.AI_CORE,))
-    way = f"The nearest {what} on the AI Core is {nearest}" if nearest else "No dtype avoids this"
+    way = f"The nearest {what} on the AI Core is {nearest}" if nearest else "No stand-in avoids it"
     return f"{route.op}: {_asked(route)} falls back to the AI CPU on {route.soc}. {way}."

@@ -252,6 +252,25 @@ def test_the_advised_limit_is_where_integers_start_to_change(old, new):
     assert "every" in said or not kept[2]
 
 
+@pytest.mark.parametrize("dtype", ["int32", "float32", "complex64"])
+def test_advice_keeps_the_kind_of_number(dtype):
+    def f(x):
+        return x.sum(), x.prod(), x.max(), x * x, x.cumsum(), x[::-1]
+
+    rows = explain(f, array(dtype, 8), soc=["310b", "310p", "ascend610lite"]).rows
+    moves = {row.move.to for row in rows if row.move and row.dtype == dtype}
+    assert all(np.can_cast(dtype, to, "same_kind") for to in moves - {"bfloat16"})
+    assert not any("bool" in row.advice for row in rows)
+
+
+def test_an_inferred_refusal_says_so_and_how_to_override_it(tmp_path):
+    (row,) = explain(jnp.exp, array("float32", 8), soc="310b").refused
+    assert "inferred" in row.cause
+    assert "`format = 2` and `kernels = {}`" in row.reason
+    (table := tmp_path / "mine.toml").write_text('format = 2\nextends = "ascend310b"\nkernels = {}')
+    assert not explain(jnp.exp, array("float32", 8), soc=str(table)).refused
+
+
 def test_json_round_trip(tmp_path):
     report = explain(
         models.train_step, *models.shapes(models.ConvNet, "bfloat16"), soc=["A2", "950"]

@@ -69,6 +69,7 @@ CASES = {
     "dilated sum pool": (pool("sum", (2, 2), window_dilation=(2, 2)), "", ""),
     "window of 255": (pool("sum", (255,)), NOT_310B, ""),
     "window of 256": (pool("sum", (2, 256)), "910b 950", "310p 910"),
+    "3-D window of 300": (pool("sum", (2, 2, 300)), "310p 910b 950", ""),
     "global window": (pool("sum", (256, 256), (256, 256)), NOT_310B, ""),
     "1-D convolution": (convolution((3,)), NOT_310B, ""),
     "2-D convolution": (
@@ -80,6 +81,8 @@ CASES = {
     "4-D convolution": (convolution((3, 3, 3, 3)), "", ""),
     "4-D convolution's gradient": (gradient(*convolution((3, 3, 3, 3))), "", ""),
     "strided convolution's gradient": (gradient(*convolution((3,), (2,))), NOT_310B, ""),
+    "3-D convolution's gradient": (gradient(*convolution((3, 3, 3))), "910b 950", ""),
+    "gradient of a kernel of 256": (gradient(*convolution((256,))), "910 950", ""),
     "3-D stride of 64": (convolution((3, 3, 3), (1, 1, 64)), "910", ""),
     "3-D dilation of 256": (convolution((3, 3, 3), rhs_dilation=(1, 256, 1)), "910", ""),
     "kernel of 256": (convolution((3, 256)), "310b 910 910b 950", ""),
@@ -122,6 +125,13 @@ def test_a_limit_is_named_with_what_to_do():
     assert row.advice == "keep to a stride of at most 63"
     row = worst("310p", *pool("sum", (2, 2, 2), dtype="bfloat16"))
     assert row.move.to == "float32"  # which a 2-D pool is refused in
+
+
+def test_a_refusal_is_that_of_the_op_for_so_many_axes():
+    assert worst("A2", *pool("max", (2,) * 4)).advice == "rewrite it with at most 3 spatial axes"
+    assert "in depth" in worst("A2", *pool("max", (2,) * 3, window_dilation=(2, 1, 1))).reason
+    with jax.enable_x64(True):
+        assert "refuses float64" in worst("A2", *pool("max", (2,) * 3, dtype="float64")).reason
 
 
 def test_each_limit_is_a_finding_of_its_own():

@@ -77,9 +77,9 @@ def _for_an_op(table: Table, request: Request, engine: Engine) -> Advice:
         return Advice(f"cast to {move.to}, which {move.loss}", move)
     if engine is Engine.REFUSED and (move := stand_in(RUNS)):
         return Advice(
-            f"no dtype reaches the AI Core; the AI CPU takes {move.to}, which {move.loss}"
+            f"no stand-in reaches the AI Core; the AI CPU takes {move.to}, which {move.loss}"
         )
-    return Advice("no dtype is known to reach the AI Core")
+    return Advice("no dtype that can stand in is known to reach the AI Core")
 
 
 def _for_a_cast(table: Table, op: str, dtype: str, to: str) -> Advice:
@@ -100,17 +100,13 @@ def _for_a_cast(table: Table, op: str, dtype: str, to: str) -> Advice:
 
 
 def loss(old: str, new: str) -> str:
-    """What becomes of the values of `old` in `new`."""
+    """What becomes of the values of `old` in `new`, which can stand in for it."""
     if dtypes.holds(new, old):
         return "keeps every value"
-    before, after = dtypes.kind(old), dtypes.kind(new)
-    losses = ["imaginary parts"] if before == "complex" != after else []
-    if after == "bool":
-        losses.append("values other than 0 and 1")
-    elif after == "integer":
-        losses += [] if before == "integer" else ["fractions"]
+    losses = []
+    if dtypes.kind(new) == "integer":
         losses.append(f"values outside {_range(new)}")
-    elif before == "integer":
+    elif dtypes.kind(old) == "integer":
         losses.append(f"values above 2^{jnp.finfo(new).nmant + 1}")
     else:
         have, room = jnp.finfo(old), jnp.finfo(new)

@@ -31,9 +31,14 @@ def of(eqn: Any, backward: bool) -> Attributes:
 
 def _of_convolution(eqn: Any, backward: bool) -> dict[str, Any]:
     params, (x, kernel) = eqn.params, (v.aval.shape for v in eqn.invars)
-    inputs, kernels, _ = params["dimension_numbers"]
-    if backward:  # JAX swaps the operands' roles, but CANN is given the forward pass's attributes
-        return {"spatial_axes": len(x) - 2}
+    inputs, kernels, results = params["dimension_numbers"]
+    if backward:
+        # CANN is given the forward pass's window. Here that is the shape of the kernel or of the
+        # result, by which gradient this is, so only the lesser of the two is sure.
+        y = eqn.outvars[0].aval.shape
+        sides = [kernel[axis] for axis in kernels[2:]], [y[axis] for axis in results[2:]]
+        known = [n for n in (_largest(each[-2:]) for each in sides) if n is not None]
+        return {"spatial_axes": len(x) - 2, "window": min(known, default=None)}
     # JAX writes the stride of a transposed convolution as a dilation of its input.
     transposed = any(n != 1 for n in params["lhs_dilation"])
     axes = map(

@@ -6,6 +6,7 @@ import functools
 from enum import Enum
 from typing import NamedTuple
 
+from jaxops.core import dtypes
 from jaxops.core.registry import OPS
 from jaxops.jaxpr import primitives
 from jaxops.jaxpr.routes import requests
@@ -80,17 +81,27 @@ class _Outcome(NamedTuple):
 
 
 def _best(table: Table, request: Request) -> _Outcome:
-    def best_first(outcome: _Outcome) -> tuple[int, bool, bool]:
+    has_window = "spatial_axes" in dict(request.attributes)
+
+    def best_first(outcome: _Outcome) -> tuple[int, bool, bool, tuple[int, int]]:
         decision = outcome.decision
         return (
             _BEST_FIRST.index(decision.route.engine),
             decision.doubtful,
             decision.route.undocumented,
+            _unsuitability(table, outcome) if has_window else (0, 0),
         )
 
     # A table that has a row for only some of the ops speaks through those.
     ways = [way for way in request.ways if tables.row_key(way[0].op) in table.rows]
     return min((_follow(table, request, way) for way in ways or request.ways), key=best_first)
+
+
+def _unsuitability(table: Table, outcome: _Outcome) -> tuple[int, int]:
+    """Of ops that all refuse a call, the one that the chip has for so many axes says best why."""
+    if (limit := outcome.decision.limit) and limit.attribute == "spatial_axes":
+        return 1, -(limit.most or 0)
+    return 2 * routes.row_of(table, outcome.need.op).refuses.issuperset(dtypes.ALL), 0
 
 
 def _follow(table: Table, request: Request, way: tuple[Need, ...]) -> _Outcome:
