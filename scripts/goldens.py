@@ -23,6 +23,7 @@ from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import arguments, quietly, widest
 from jaxops.opinfo.info import OpInfo
 from jaxops.opinfo.samples import ordinary_operands
+from jaxops.precision.alignment import aligned
 from jaxops.tensorfiles.arrays import as_array
 from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.golden.calls import parameters
@@ -55,6 +56,9 @@ def results(info: OpInfo, folder: Path, case: dict[str, Any]) -> list[Any]:
     def forward(arrays: dict[str, Any]) -> list[Any]:
         return jax.tree.leaves(called(info, info.function, case["attributes"] | arrays))
 
+    if not saved and info.name == "linalg.eigh":  # its signs are free, so it takes the golden's
+        goldens = [load(folder, entry) for entry in case["goldens"]]
+        return aligned("eigh", [*map(np.asarray, forward(arrays))][::-1], goldens[::-1])[::-1]
     if not saved:
         return forward(arrays)
     floats = {name: x for name, x in arrays.items() if is_inexact(x.dtype)}

@@ -22,6 +22,8 @@ class Input:
     """Whether to draw infinities, NaN, subnormals and every exponent too."""
     defined: Callable[[np.ndarray], np.ndarray] = np.asarray
     """For golden data, it replaces the values for which C and CANN leave the result undefined."""
+    saturates: bool = False
+    """Whether the op is flat away from zero, so that golden data has to favour small values."""
 
 
 ONE, TWO, THREE = ((Input(),) * count for count in (1, 2, 3))

@@ -34,6 +34,7 @@ INFOS = [
         "tanh",
         np.tanh,
         "tanh",
+        Input(saturates=True),
         derivatives=lambda mp, x: [mp.sech(x) ** 2],
         second_derivatives=lambda mp, x: [-2 * mp.tanh(x) * mp.sech(x) ** 2],
         hard_inputs=SEAMS_OF_EXP,

@@ -16,7 +16,8 @@ from jaxops.comparison.scale import scale_of
 from jaxops.opinfo.errors import quietly, widest
 from jaxops.tensorfiles.dtypes import is_inexact
 from jaxops.tools.golden import results
-from jaxops.tools.golden.calls import KernelCall, is_working
+from jaxops.tools.golden.calls import KernelCall, is_exact, is_working
+from jaxops.tools.golden.roundings import OwnRun
 
 _SINGLE = 2.0**-23  # a kernel computes a half type in float32
 _ELEMENTARY, _OTHER, _MOST = 16, 128, 2048  # roundings, in float32 or a wider type
@@ -25,12 +26,11 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def criteria(
-    call: KernelCall, exact: Arrays, goldens: Arrays, own: Arrays | None, asked: Criteria
+    call: KernelCall, exact: Arrays, goldens: Arrays, own: OwnRun | None, asked: Criteria
 ) -> dict[str, Criteria]:
     """With every tolerance spelt out, so that a later default does not change a stored standard.
 
-    `own` is what a kernel gives that rounds at each step. It is None for an op, which rounds once,
-    and empty for a function that cannot be run again.
+    `own` is None for an op, which rounds once.
     """
     usual = {} if asked.has_rule else _defaults(call, exact, goldens, own)
     found = {}
@@ -45,26 +45,51 @@ def criteria(
 
 
 def _defaults(
-    call: KernelCall, exact: Arrays, goldens: Arrays, own: Arrays | None
+    call: KernelCall, exact: Arrays, goldens: Arrays, own: OwnRun | None
 ) -> dict[str, Criteria]:
-    """For the results that have more than one right value."""
-    rounded = {
+    """For the float results, except those of an op that does not round."""
+    floats = {
         name: x
         for name, x in goldens.items()
-        if is_inexact(x.dtype) and not (call.info and call.info.is_exact(x.dtype))
+        if is_inexact(x.dtype) and not is_exact(call.info, call.inputs.values(), x.dtype)
     }
-    can_cancel = any(x.size and _can_cancel(call, x.dtype) for x in rounded.values())
     with quietly():
-        moves = results.sensitivities(call, exact) if can_cancel and own != {} else None
-        return {
-            name: _default(
-                call,
-                golden,
-                moves[name] if moves else None,
-                np.abs(widest(own[name]) - exact[name]) if own else None,
-            )
+        found = _unrounded(floats, own) if own else {}
+        rounded = {name: x for name, x in floats.items() if name not in found}
+        can_cancel = any(x.size and _can_cancel(call, x.dtype) for x in rounded.values())
+        can_run = own is None or own.results
+        moves = results.sensitivities(call, exact) if can_cancel and can_run else {}
+        if own:  # Any move breaks a tie, and so makes its gradient jump.
+            moves = {name: x for name, x in moves.items() if name not in own.shared}
+        errors = _own_errors(call, exact, own) if own else {}
+        return found | {
+            name: _default(call, golden, moves.get(name), errors.get(name))
             for name, golden in rounded.items()
         }
+
+
+def _unrounded(goldens: Arrays, own: OwnRun) -> dict[str, Criteria]:
+    """Equality, for the results of steps that only move, pick or cast values."""
+    found = {}
+    for name in (name for name in goldens if own.rounding.get(name) == frozenset()):
+        golden, x = widest(goldens[name]), widest(own.results[name])
+        differs = (golden != x) & ~(np.isnan(golden) & np.isnan(x))
+        tiny = float(jnp.finfo(goldens[name].dtype).tiny)
+        # JAX may flush a subnormal. Any other difference is from a cast that the golden leaves out.
+        if not differs.any():
+            found[name] = Criteria(rtol=0, atol=0)
+        elif tiny < 1e-30 and (np.abs(golden - x)[differs] < tiny).all():
+            found[name] = Criteria(rtol=0, atol=min(tiny, _quantile(np.abs(golden), 1) / 4))
+    return found
+
+
+def _own_errors(call: KernelCall, exact: Arrays, own: OwnRun) -> dict[str, np.ndarray]:
+    """Those of rounding at each step. Within a longer formula, as in GELU, erfc may be 1 - erf."""
+    errors = {name: np.abs(widest(x) - exact[name]) for name, x in own.results.items()}
+    if names := [name for name, ops in own.rounding.items() if ops > {"erfc"}]:
+        more = results.errors_of_erfc(call, exact)
+        errors |= {name: np.fmax(errors[name], more[name]) for name in names}
+    return errors
 
 
 def _default(

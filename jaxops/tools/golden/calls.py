@@ -153,6 +153,13 @@ def is_working(dtype: np.dtype) -> bool:
     return is_inexact(dtype) and dtype.itemsize > 1
 
 
+def is_exact(info: OpInfo | None, operands: Iterable[Any], dtype: np.dtype) -> bool:
+    """Whether an op has one right result. The bound of `abs` is for complex operands."""
+    if info and info.name == "abs":
+        return not any(np.iscomplexobj(x) for x in operands)
+    return bool(info and info.is_exact(dtype))
+
+
 def is_key(x: Any) -> bool:
     return is_array(x) and jnp.issubdtype(x.dtype, jax.dtypes.prng_key)
 

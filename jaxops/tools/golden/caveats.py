@@ -10,6 +10,7 @@ from jaxops.opinfo.errors import quietly, widest
 from jaxops.tools.golden.calls import KernelCall
 
 ALL_ZERO = "all zero, so a wrong kernel may pass. Try special values, or another range or axis"
+CONSTANT = "constant, so a wrong kernel may pass. Try special values, or another range or axis"
 NOT_FINITE = (
     "mostly NaN or infinite, so a wrong kernel may pass. Try special values, or another range or "
     "axis"
@@ -20,6 +21,10 @@ IDLE = (
 ROUNDED = (
     "missed by the function itself in its own dtypes, and so by any kernel that rounds where it "
     "does. `jaxops drift` finds the step. Widen it, or give another standard"
+)
+TIED = (
+    "one of several right results: an extreme is tied, and its gradient is shared equally. A "
+    "kernel that gives it all to one element will fail"
 )
 WRAPPED = (
     "cast from values that the integer type cannot hold. They wrap as in NumPy on x86-64, and a "
@@ -33,6 +38,8 @@ def too_easy(call: KernelCall, golden: np.ndarray, criteria: Criteria) -> str | 
             return ALL_ZERO
         if np.isfinite(golden).mean() < 0.5:
             return NOT_FINITE
+        if (golden.size > 1 or golden.dtype == np.bool_) and (golden == golden.flat[0]).all():
+            return CONSTANT
     idle = {f"the input {name}": x for name, x in call.inputs.items()}
     for what, x in {"zero": np.zeros_like(golden), **idle}.items():
         alike = (x.dtype, x.shape) == (golden.dtype, golden.shape)

@@ -1,4 +1,4 @@
-"""The results of a call: computed wide, in its own dtypes, and on inputs that are perturbed."""
+"""The results of a call: computed wide, and on inputs that are perturbed."""
 
 import itertools
 from collections.abc import Callable, Mapping
@@ -34,12 +34,11 @@ def rounded(call: KernelCall, results: Mapping[str, np.ndarray]) -> dict[str, np
         return {name: ranges.rounded(x, call.types()[name].dtype) for name, x in results.items()}
 
 
-def in_own_dtypes(call: KernelCall) -> dict[str, np.ndarray]:
-    """What a kernel gives that rounds wherever JAX does, if that can be told."""
-    with quietly():
-        found = wide.run_as_traced(call.peer or call.function, list(call.inputs.values())) or []
-    alike = [x.shape for x in found] == [x.shape for x in call.types().values()]
-    return rounded(call, dict(zip(call.types(), found, strict=True))) if alike else {}
+def errors_of_erfc(call: KernelCall, centre: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """How far each element moves if `erfc` is computed as `1 - erf`."""
+    moved = wide.run_with_cancelling_erfc(call.function, list(call.inputs.values()))
+    pairs = zip(centre.items(), moved, strict=True)
+    return {name: np.abs(widest(y) - widest(x)) for (name, x), y in pairs}
 
 
 def sensitivities(call: KernelCall, centre: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

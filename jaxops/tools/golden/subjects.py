@@ -24,7 +24,7 @@ from jaxops.policy.conventions import check_convention, with_convention
 from jaxops.policy.routes import Engine
 from jaxops.policy.targets import active, route
 from jaxops.precision.floats import wide
-from jaxops.tools.golden import values
+from jaxops.tools.golden import rows, values
 from jaxops.tools.golden.calls import KernelCall, is_key, parameters, positional
 from jaxops.tools.golden.request import Request, for_each
 
@@ -161,7 +161,16 @@ class _Op(Subject):
         more = {"info": info, "reference": reference if whole else None}
         integers = dtype.kind in "biu" and "dtype" not in (*names, *keywords)
         function = _giving_float32(info.function) if integers else info.function
-        return KernelCall.of(function, args, keywords, drawn, **more)
+        call = KernelCall.of(function, args, keywords, drawn, **more)
+        return _with_varied_rows(call, drawn, self._request)
+
+
+def _with_varied_rows(
+    call: KernelCall, drawn: Sequence[values.Drawn], request: Request
+) -> KernelCall:
+    if rows.vary(call, request.seed):
+        values.plant_edges(drawn, call.info, request)
+    return call
 
 
 def _giving_float32(op: Callable[..., Any]) -> Callable[..., Any]:
@@ -204,9 +213,7 @@ class _Function(Subject):
             args.append(kwargs.pop(p.name))
         given = args, kwargs
         if any(isinstance(x, Tracer) for x in jax.tree.leaves(given)):
-            raise TypeError(
-                "golden: an argument is traced. KernelCall it outside `jit` and `grad`."
-            )
+            raise TypeError("golden: an argument is traced. Call it outside `jit` and `grad`.")
         self._types, self._rest = partition(given, lambda x: isinstance(x, jax.ShapeDtypeStruct))
         self._varied = [implied or jnp.issubdtype(x.dtype, jnp.inexact) for x in self._types]
         self.shapes = tuple(x.shape for x in self._types)
@@ -260,4 +267,5 @@ class _Function(Subject):
                 for i, x in enumerate(types)
             ]
         )
-        return KernelCall.of(self._function, args, kwargs, drawn, info=self._info)
+        call = KernelCall.of(self._function, args, kwargs, drawn, info=self._info)
+        return _with_varied_rows(call, drawn, self._request)

@@ -18,6 +18,7 @@ from jaxops.tools.golden.request import Request, for_each, require_room
 
 _TIES = 1 << 16  # a stream that no input has
 _COTANGENTS = 1 << 17
+_ROWS = 1 << 18
 
 
 class Drawn(NamedTuple):
@@ -34,12 +35,23 @@ def inputs(types: Sequence[Any], info: OpInfo | None, request: Request) -> list[
     drawn = []
     for index, (wanted, kind, ends) in enumerate(zip(types, kinds, given, strict=False)):
         x = _uniform(wanted, ends or (kind.low, kind.high), _stream(request.seed, index))
+        if kind.saturates and not ends and dtypes.kind(wanted.dtype) == "floating":
+            x = _central(x)
         drawn.append(x if ends else x._replace(array=np.array(kind.defined(x.array))))
     arrays = [x.array for x in drawn]
     if info and arrays and info.result(arrays[0].dtype).kind == "b":
         _tie(arrays, _stream(request.seed, _TIES))
-    _plant(arrays, [_edges(x.dtype, info, request) for x in arrays], request.seed)
+    plant_edges(drawn, info, request)
     return drawn
+
+
+def plant_edges(drawn: Sequence[Drawn], info: OpInfo | None, request: Request) -> None:
+    arrays = [x.array for x in drawn]
+    _plant(arrays, [_edges(x.dtype, info, request) for x in arrays], request.seed)
+
+
+def stream_of_rows(seed: int, index: int) -> np.random.RandomState:
+    return _stream(seed, _ROWS + index)
 
 
 def cotangent(like: np.ndarray, index: int, seed: int) -> Drawn:
@@ -66,6 +78,12 @@ def _uniform(wanted: Any, ends: tuple[float, float], rng: np.random.RandomState)
         case _:
             x = rng.uniform(low, high, shape)
     return Drawn(ranges.rounded(np.asarray(x), dtype), (low, high))
+
+
+def _central(x: Drawn) -> Drawn:
+    """Half the values then lie in the eighth of the range that is nearest to zero."""
+    share = x.array.astype(float) / (end := max(map(abs, x.range)))
+    return x._replace(array=ranges.rounded(np.asarray(end * share * share * share), x.array.dtype))
 
 
 def _tie(arrays: Sequence[np.ndarray], rng: np.random.RandomState) -> None:

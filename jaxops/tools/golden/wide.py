@@ -1,6 +1,6 @@
 """Runs any JAX function in float64, or in its own dtypes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -9,14 +9,15 @@ import numpy as np
 
 from jaxops.jaxpr.execution import Endless, Place, deep_recursion, stepwise
 from jaxops.jaxpr.tracing import Application
-from jaxops.jaxpr.walk import Step
+from jaxops.jaxpr.walk import Step, Walk, bodies
 from jaxops.opinfo import ranges
-from jaxops.precision.evaluator import Evaluator, Policy, Referee
+from jaxops.precision.evaluator import Evaluator, Observer, Policy, Referee, Value
 from jaxops.precision.float64 import Float64
-from jaxops.precision.floats import host, is_inexact, wide, widen
+from jaxops.precision.floats import SINGLE, host, is_inexact, wide, widen
 from jaxops.precision.subject import Subject
 
 _TURNS = 100_000
+_ERF_ERROR = 4  # epsilons, of float32 or a wider type
 _WORKING_BITS = 7  # of the mantissa of bfloat16, the coarsest type that kernels compute in
 
 
@@ -28,6 +29,15 @@ class _Quantizing(Float64):
 
     def compute(self, step: Step, operands: list[Any], place: Place) -> list[Any]:
         return _quantized(step, super().compute(step, operands, place))
+
+
+class _CancellingErfc(_Quantizing):
+    def compute(self, step: Step, operands: list[Any], place: Place) -> list[Any]:
+        results = super().compute(step, operands, place)
+        if step.op != "erfc":
+            return results
+        epsilon = min(float(jnp.finfo(step.outvars[0].aval.dtype).eps), SINGLE)
+        return [np.asarray(results[0]) + _ERF_ERROR * epsilon, *results[1:]]
 
 
 def _quantized(step: Step, results: list[Any]) -> list[Any]:
@@ -60,16 +70,38 @@ def run(
     return results
 
 
-def run_as_traced(function: Callable[..., Any], arrays: list[Any]) -> list[np.ndarray] | None:
-    """The leaves in the function's own dtypes, unless that repeats an effect or does not end.
+def run_with_cancelling_erfc(function: Callable[..., Any], arrays: list[Any]) -> list[np.ndarray]:
+    """As `run`, with the error in each `erfc` that computing it as `1 - erf` would cause."""
+    subject = _traced(function, arrays)
+    return _results(subject, _CancellingErfc(subject))
 
-    It rounds after each step, as a compiled program might not.
+
+def run_as_traced(
+    function: Callable[..., Any],
+    arrays: list[Any],
+    observer: Observer,
+    wanted: Callable[[Step], bool] | None = None,
+) -> list[Value]:
+    """The leaves in the function's own dtypes. It rounds after each step, as XLA might not.
+
+    There are none if that repeats an effect or does not end, or if no step is `wanted`.
     """
     try:
         subject = _traced(function, arrays)
-        return None if subject.walk.top.effects else _results(subject, Policy())
+        walk = subject.walk
+        if walk.top.effects or (wanted and not any(map(wanted, _steps(walk, walk.top)))):
+            return []
+        return _values(subject, Policy(), observer)
     except Exception:  # also a dtype that the CPU lacks, as it does for a float16 factorisation
-        return None
+        return []
+
+
+def _steps(walk: Walk, jaxpr: Any) -> Iterator[Step]:
+    for step in walk.steps(jaxpr):
+        yield step
+        if step.eqn:
+            for body in filter(None, [*bodies(step.eqn), walk.expansion(step.eqn)]):
+                yield from _steps(walk, body)
 
 
 def _traced(function: Callable[..., Any], arrays: list[Any]) -> Subject:
@@ -80,6 +112,9 @@ def _traced(function: Callable[..., Any], arrays: list[Any]) -> Subject:
 
 
 def _results(subject: Subject, policy: Policy) -> list[np.ndarray]:
+    return [np.asarray(value.arrays[0]) for value in _values(subject, policy)]
+
+
+def _values(subject: Subject, policy: Policy, observer: Observer | None = None) -> list[Value]:
     with deep_recursion(), stepwise(), jax.default_device(host()):
-        values = Evaluator(subject, policy, referee=Referee(_TURNS)).results()
-    return [np.asarray(value.arrays[0]) for value in values]
+        return Evaluator(subject, policy, observer=observer, referee=Referee(_TURNS)).results()

@@ -17,7 +17,7 @@ from jaxops.opinfo.tiling import Shapes
 from jaxops.policy.targets import target
 from jaxops.reports.display import listed
 from jaxops.tensorfiles.manifest import Acceptance, Blocking, Case, Golden, Input, Manifest
-from jaxops.tools.golden import acceptance, caveats, folder, results
+from jaxops.tools.golden import acceptance, caveats, folder, results, roundings
 from jaxops.tools.golden.calls import KernelCall
 from jaxops.tools.golden.report import GoldenData
 from jaxops.tools.golden.request import Request, require_room
@@ -101,7 +101,7 @@ class _Writer:
         exact, add = results.exact(call, self._notes.append), self._add
         goldens = results.rounded(call, exact)
         # A backward kernel works from the forward's rounded result, as JAX's own derivatives do.
-        own = None if call.info else results.in_own_dtypes(call)
+        own = None if call.info else roundings.own_run(call)
         inputs = [
             Input(name=name, range=call.ranges.get(name), **add(case, "input", name, x))
             for name, x in call.inputs.items()
@@ -120,10 +120,10 @@ class _Writer:
         least = 1 + in_suite if all(x.size for x in call.inputs.values()) else math.inf
         for entry, (name, x) in zip(entries, goldens.items(), strict=True):
             easy = caveats.too_easy(call, x, criteria[name]) if x.size >= least else None
-            hard = caveats.too_hard(
-                call, x, criteria[name], own[name] if own and not is_op else None
-            )
-            for caveat in filter(None, (easy, hard)):
+            stepwise = own.results.get(name) if own and not is_op else None
+            hard = caveats.too_hard(call, x, criteria[name], stepwise)
+            tied = caveats.TIED if own and name in own.shared else None
+            for caveat in filter(None, (easy, hard, tied)):
                 self._caveats.setdefault(caveat, []).append(entry.file)
         self._cases.append(
             Case(

@@ -1,5 +1,6 @@
 """The default standard fails wrong kernels and passes NumPy's. `scripts.goldens` tries all ops."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -41,6 +42,7 @@ def ulps_off(y, count):
         ("Add", "float32", {}, np.add, lambda x, y: ulps_off(x + y, 100)),
         ("Lgamma", "float32", {}, special.gammaln, lambda x: special.gammaln(x) + 1e-3),
         ("Cumsum", "float32", {}, np.cumsum, lambda x: np.cumsum(x) * np.float32(1.0009)),
+        (jax.lax.erfc, "float32", {"range": (0, 4)}, special.erfc, lambda x: 1 - special.erf(x)),
         (jnp.log1p, "float32", {"range": (0, 0.1)}, np.log1p, lambda x: np.log(1 + x)),
         (jnp.exp, "float16", {"range": (-9, 9)}, np.exp, lambda x: flushed(np.exp(x), 1e-3)),
     ],
@@ -105,3 +107,109 @@ def test_a_backward_kernel_may_work_from_the_rounded_result(tmp_path):
     jaxops.golden("tanh", tmp_path, dtype="float16", shape=4096, grad=True)()
     kernels = lambda x, y, g: g * (1 - y * y), lambda x, y, g: g * (1 - abs(y))
     assert [leaf.passed for leaf in judged(tmp_path, *kernels, case="backward")] == [True, False]
+
+
+def verdicts(folder, *kernels, case=""):
+    return [leaf.passed for leaf in judged(folder, *kernels, case=case)]
+
+
+def drawn(dtype, shape=(8, 2051)):
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("fn", "dtype", "axis", "right"),
+    [
+        ("ReduceMax", "bfloat16", -1, np.max),
+        ("min", "int8", 0, np.min),
+        ("argmax", "float16", -1, np.argmax),
+        ("any", "float16", -1, np.any),
+        ("all", "bool", -1, np.all),
+        (lambda x, axis: jaxops.any(x, axis), "int8", 0, np.any),
+        (lambda x, axis: abs(x.T).max(0), "bfloat16", -1, lambda x, axis: abs(x).max(axis)),
+        (lambda x, axis: (x < 0.9).all(axis), "float32", -1, lambda x, axis: (x < 0.9).all(axis)),
+    ],
+)
+def test_a_reduction_has_to_read_each_end_of_its_rows(tmp_path, fn, dtype, axis, right):
+    shape = (2051, 8) if axis == 0 else (8, 2051)
+    data = jaxops.golden(fn, tmp_path)(drawn(dtype, shape), axis=axis)
+    parts = slice(None), slice(-1), slice(1, None)
+    kernels = [lambda x, p=p: right(np.moveaxis(x, axis, -1)[:, p], -1) for p in parts]
+    assert (verdicts(tmp_path, *kernels), data.notes) == ([True, False, False], [])
+
+
+def test_a_maximum_cannot_start_from_zero(tmp_path):
+    jaxops.golden("max", tmp_path, dtype="float16", special=True)(axis=-1)
+    assert verdicts(tmp_path, lambda x: x.max(-1), lambda x: x.max(-1, initial=0)) == [True, False]
+    assert np.isnan(cases(tmp_path)[""][0]["a"]).any()
+
+
+def test_a_constant_golden_has_a_note(tmp_path):
+    (note,) = jaxops.golden(lambda x: jnp.maximum(x, 2), tmp_path)(drawn("float32", (9,))).notes
+    assert "golden.bin is constant" in note
+
+
+def truncated(x):
+    return (x.view(np.uint32) & 0xFFFF0000).view(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("fn", "dtype", "right", "wrong"),
+    [
+        (lambda x: x.astype(jnp.bfloat16), "float32", lambda x: x, truncated),
+        (lambda x: x[::-1], "float16", np.flipud, lambda x: x[::-1].astype(float) * 1.001),
+        ("abs", "float32", abs, lambda x: ulps_off(abs(x), 1)),
+        (lambda x: jaxops.abs(x), "float32", abs, lambda x: ulps_off(abs(x), 1)),
+        (lambda x: x.max(-1), "float32", lambda x: x.max(-1), lambda x: ulps_off(x.max(-1), 1)),
+    ],
+)
+def test_a_function_that_does_not_round_is_held_to_equality(tmp_path, fn, dtype, right, wrong):
+    jaxops.golden(fn, tmp_path)(drawn(dtype, (4, 67)))
+    assert verdicts(tmp_path, right, wrong) == [True, False]
+
+
+def test_only_the_results_that_do_not_round_are_held_to_equality(tmp_path):
+    def fn(x):
+        return -x, jnp.where(jnp.exp(x) > 1, x, 0), x * 3, jnp.exp(x).max(), x + x[::-1]
+
+    with jax.enable_x64(True):  # where the function's own result is always the golden
+        (case,) = jaxops.golden(fn, tmp_path)(drawn("float64", (9,))).manifest["cases"]
+    assert [x["acceptance"]["rtol"] == 0 for x in case["goldens"]] == [1, 1, 0, 0, 0]
+
+
+def test_a_leaky_gradient_of_relu_fails(tmp_path):
+    jaxops.golden(lambda x: jax.nn.relu(x), tmp_path, grad=True)(drawn("bfloat16", (4, 67)))
+    kernels = [lambda x, y, g, s=s: np.where(x > 0, g, s * g) for s in (0, 0.005)]
+    assert verdicts(tmp_path, *kernels, case="backward") == [True, False]
+
+
+def test_the_gradient_of_a_maximum_has_no_ties_or_a_note(tmp_path):
+    def to_the_first(x, y, g):
+        return (np.arange(2051) == x.argmax(-1)[:, None]) * g[:, None]
+
+    assert not jaxops.golden("max", tmp_path, grad=True)(drawn("float16"), axis=-1).notes
+    assert verdicts(tmp_path, to_the_first, case="backward") == [True]
+    tied = np.float32([2, 1, 2])
+    note = jaxops.golden(jnp.max, tmp_path, grad=True, force=True)(tied).notes[0]
+    assert "grad_a.bin is one of several right results" in note
+    kernels = lambda x, y, g: (x == y) * g / 2, lambda x, y, g: 0 * x
+    assert verdicts(tmp_path, *kernels, case="backward") == [True, False]
+
+
+@pytest.mark.parametrize("end", [6, 12])
+def test_gelu_may_be_computed_from_erf(tmp_path, end):
+    def gelu(x, error=0):
+        return x / 2 * (1 + special.erf(x * np.float32(0.5**0.5)) + error)
+
+    write = jaxops.golden(lambda x: jax.nn.gelu(x, approximate=False), tmp_path, range=(-end, end))
+    write(drawn("float32", (4, 259)))
+    assert verdicts(tmp_path, gelu, lambda x: gelu(x, 2e-5)) == [True, False]
+
+
+def test_the_gradient_of_tanh_is_mostly_large_enough_to_judge(tmp_path):
+    jaxops.golden("tanh", tmp_path, dtype="bfloat16", shape=1024, grad=True)()
+    _, goldens = cases(tmp_path)["backward"]
+    exact = goldens["grad_x"].astype(float)
+    wrong = flushed(exact, np.quantile(abs(exact), 0.6))
+    kernels = lambda x, y, g: g * (1 - y * y), lambda *_: wrong
+    assert verdicts(tmp_path, *kernels, case="backward") == [True, False]

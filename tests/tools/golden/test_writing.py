@@ -277,7 +277,7 @@ def test_an_effect_happens_once(tmp_path):
 
 def test_an_output_of_an_earlier_run_is_kept_and_noted(tmp_path):
     (tmp_path / "output.bin").write_bytes(b"mine")
-    (note,) = jaxops.golden("ceil", tmp_path, dtype="float32", shape=2)().notes
+    (note,) = jaxops.golden("ceil", tmp_path, dtype="float32", shape=9)().notes
     assert note.startswith("output.bin is from an earlier run")
     assert (tmp_path / "output.bin").read_bytes() == b"mine"
 
