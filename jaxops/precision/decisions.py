@@ -14,7 +14,7 @@ from jaxops.jaxpr import eager, primitives
 from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.nesting import equations
 from jaxops.jaxpr.walk import Step, bodies
-from jaxops.precision.evaluator import Policy, Referee
+from jaxops.precision.evaluator import DtypePolicy, Referee
 from jaxops.precision.float64 import Float64
 from jaxops.precision.floats import is_float, is_inexact, widen
 from jaxops.precision.lineage import is_decision
@@ -51,7 +51,7 @@ class Flip:
         """Whether the evidence is by how much one side wins."""
         return self.is_comparison or self.rivals is not None
 
-    def evidence(self, policy: Policy, operands: Sequence[Any], results: Sequence[Any]) -> Any:
+    def evidence(self, policy: DtypePolicy, operands: Sequence[Any], results: Sequence[Any]) -> Any:
         """What the decision is judged by."""
         step = self.place.steps[-1]
         if self.is_whole:
@@ -82,7 +82,7 @@ class Decisions(Referee):
         self._exact: tuple[list[Any], list[Any]] = [], []
 
     def rule(
-        self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
+        self, step: Step, place: Place, policy: DtypePolicy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         if policy is self.reference:
             self._record(step, place, operands, results)
@@ -104,7 +104,7 @@ class Decisions(Referee):
         return followed
 
     def followed(
-        self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
+        self, step: Step, place: Place, policy: DtypePolicy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         """A policy's results, had it decided as float64 did."""
         taken = self.taken[place.key]
@@ -151,7 +151,7 @@ class Following(Referee):
         self.evidence: dict[Hashable, Any] = {}
 
     def rule(
-        self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
+        self, step: Step, place: Place, policy: DtypePolicy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         if place.key not in self._decisions.taken:
             return self._decisions.absorbed(place, results)
@@ -168,7 +168,7 @@ class Excusing(Referee):
         self._decisions, self._ties = decisions, ties
 
     def rule(
-        self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
+        self, step: Step, place: Place, policy: DtypePolicy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         if place.key not in self._ties:
             return self._decisions.absorbed(place, results)

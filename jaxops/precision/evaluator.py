@@ -15,7 +15,7 @@ from jaxops.precision.floats import floats, widen
 from jaxops.precision.subject import Subject
 
 
-class Policy:
+class DtypePolicy:
     """The dtypes in which a run holds values and computes steps. These are the traced ones."""
 
     def argument(self, array: Any) -> Any:
@@ -68,7 +68,7 @@ class Referee:
         """The most turns that a `while` loop may take."""
 
     def rule(
-        self, step: Step, place: Place, policy: Policy, operands: list[Any], results: list[Any]
+        self, step: Step, place: Place, policy: DtypePolicy, operands: list[Any], results: list[Any]
     ) -> list[Any]:
         """The results that a policy goes on with, given those that it has computed."""
         return results
@@ -80,7 +80,7 @@ class Evaluator(Execution[Value]):
     def __init__(
         self,
         subject: Subject,
-        *policies: Policy,
+        *policies: DtypePolicy,
         observer: Observer | None = None,
         referee: Referee | None = None,
     ) -> None:
@@ -144,6 +144,7 @@ class Evaluator(Execution[Value]):
         """It happens once, in the first run."""
         if not self._subject.has_run:
             self._subject.recorded[place.key] = running.as_traced(step, operands)
+            self._subject.has_effects_with_results |= bool(step.outvars)
         if floats(step) and step.outvars:
             self._subject.doubt(step.op, HIDDEN, place)
         zeros = (np.zeros(v.aval.shape, v.aval.dtype) for v in step.outvars)

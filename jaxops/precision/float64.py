@@ -11,12 +11,12 @@ from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.interpreter import Program
 from jaxops.jaxpr.walk import Step, bodies, solver_operands
 from jaxops.precision import retyping, running
-from jaxops.precision.evaluator import HIDDEN, Policy
+from jaxops.precision.evaluator import HIDDEN, DtypePolicy
 from jaxops.precision.floats import FLOAT64, floats, host, is_float, is_opaque, wide
 from jaxops.precision.subject import Subject
 
 
-class Float64(Policy):
+class Float64(DtypePolicy):
     """An input keeps its own dtype until a step computes with it, to spare a wide copy."""
 
     moves_inputs = False

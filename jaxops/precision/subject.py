@@ -53,7 +53,7 @@ class Subject:
         """By `id`, what an argument was before JAX cut it to 32 bits."""
         self.recorded: dict[Hashable, list[Any]] = {}
         """By `Place.key`, the results that later runs take from the first, such as an effect's."""
-        self.has_run = False
+        self.has_run = self.has_effects_with_results = False
         self.doubts: dict[Hashable, Doubt] = {}
 
     @classmethod

@@ -5,8 +5,9 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from jaxops.precision.assessment import Assessment, Verdicts
+from jaxops.precision.assessment import Assessment
 from jaxops.precision.errors import Verdict
+from jaxops.precision.judge import Verdicts
 from jaxops.precision.search import fewest
 from jaxops.precision.sites import Site
 from jaxops.precision.subject import Subject

@@ -19,7 +19,7 @@ from jaxops.policy.tables import Table
 from jaxops.precision.floats import FLOAT16, FLOAT32, is_float
 from jaxops.precision.retyping import with_dtype
 from jaxops.precision.subject import Subject
-from jaxops.tools.adapt.planned import Note
+from jaxops.tools.adapt.planned import Change
 from jaxops.tools.adapt.retracing import Retrace
 from jaxops.tools.adapt.router import Router
 from jaxops.tools.adapt.rows import Choices, Outcome
@@ -93,7 +93,7 @@ def retraced(
     choices: Choices,
     arrays: Sequence[Any],
     lacking: Collection[Any],
-    notes: list[Note],
+    notes: list[Change],
 ) -> list[Any]:
     """The results from tracers. What was changed is added to `notes`."""
     for site in choices.wide:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.walk import Step
 from jaxops.precision import running
-from jaxops.precision.evaluator import Policy
+from jaxops.precision.evaluator import DtypePolicy
 from jaxops.precision.floats import FLOAT16, FLOAT32, floats, is_float
 from jaxops.precision.retyping import RESULT
 from jaxops.precision.sites import Site, Sites
@@ -17,7 +17,7 @@ from jaxops.tools.adapt import scales
 from jaxops.tools.adapt.treatment import Treatment, Treatments, common
 
 
-class Note(NamedTuple):
+class Change(NamedTuple):
     op: str
     dtype: str
     place: Place
@@ -25,7 +25,7 @@ class Note(NamedTuple):
     exact: bool = False
 
 
-class Planned(Policy):
+class Planned(DtypePolicy):
     """A value stays in the dtype that its step has made it in, until another step needs a cast.
 
     This class computes at once. An exact rewrite changes no value, so it leaves those out.
@@ -49,7 +49,7 @@ class Planned(Policy):
         """Something made of `x`, which other steps may ask for too."""
         return make()
 
-    def note(self, note: Note) -> None:
+    def note(self, note: Change) -> None:
         """Called for each change."""
 
     def is_wide(self, place: Place) -> bool:
@@ -74,7 +74,7 @@ class Planned(Policy):
         site, written = self.sites.of_constant(array, place) or (None, None)
         if site and written and site in self.wide:
             wider = self.treatments.wider(array.dtype)
-            self.note(Note(site.op, site.dtype, self.sites.places[site], f"kept in {wider}"))
+            self.note(Change(site.op, site.dtype, self.sites.places[site], f"kept in {wider}"))
             return np.asarray(written.value, wider)
         return self.converted(array, self.treatments.stored(array.dtype))
 
@@ -146,7 +146,7 @@ class Planned(Policy):
         )
         if how := ", ".join(filter(None, (treatment.reason, scaled, lowering and lowering.how))):
             exact = bool(lowering and lowering.exact) and not (treatment.reason or is_scaled)
-            self.note(Note(step.op, _dtype(step), place, how, exact))
+            self.note(Change(step.op, _dtype(step), place, how, exact))
 
 
 def _dtype(step: Step) -> str:

@@ -12,6 +12,7 @@ from jaxops.jaxpr.execution import Endless, stepwise
 from jaxops.jaxpr.routes import launches
 from jaxops.jaxpr.tracing import Application
 from jaxops.policy.routes import Engine
+from jaxops.precision import caveats
 from jaxops.precision.assessment import Assessment
 from jaxops.precision.floats import is_float
 from jaxops.precision.sites import enclosing
@@ -19,7 +20,7 @@ from jaxops.precision.subject import Subject
 from jaxops.reports.display import listed
 from jaxops.tools.adapt import function, identity, storage
 from jaxops.tools.adapt.calibration import TURNS, Calibration
-from jaxops.tools.adapt.planned import Note
+from jaxops.tools.adapt.planned import Change
 from jaxops.tools.adapt.rows import Adaptation, Choices, Outcome
 from jaxops.tools.adapt.treatment import Treatments
 
@@ -60,7 +61,7 @@ def outcome(
     wide = calibration.wide if calibration else ()
     choices = choices or Choices(tuple(sorted(wide)), treatments.keeps_float64)
 
-    notes: list[Note] = []
+    notes: list[Change] = []
 
     def rewritten(*tracers: Any) -> list[Any]:
         return function.retraced(subject, treatments, choices, tracers, lacking, notes)
@@ -86,7 +87,7 @@ def _measured(found: Outcome, calibration: Calibration, closed: Any, arrays: Any
     """The error is the greater of those op by op and under `jit`, which rounds less often."""
     assessment = calibration.assessment
     jitted, trusted = assessment.under_jit(closed, arrays)
-    found = replace(found, unchecked=_unchecked(assessment), ties=assessment.ties())
+    found = replace(found, unchecked=_unchecked(assessment), ties=caveats.ties(assessment))
     if (worst := assessment.worst(trusted.values())) is None:
         return found
     return replace(
@@ -113,7 +114,7 @@ def _advice(assessment: Assessment) -> str:
 
 def _unchecked(assessment: Assessment) -> list[str]:
     subject = assessment.subject
-    found = [f"{name}: {reason}." for name, _, reason in assessment.doubts()]
+    found = [f"{name}: {reason}." for name, _, reason in caveats.doubts(assessment)]
     inputs = (*subject.walk.top.consts, *subject.arguments)
     if any(isinstance(x, jax.Ref) and is_float(x[...]) for x in inputs):
         found.append("What is written to a ref is measured only if it is returned too.")
@@ -127,8 +128,8 @@ def _has_halves(subject: Subject) -> bool:
     return any(x.dtype and jax.numpy.dtype(x.dtype).itemsize < 4 for x in subject.sites.places)
 
 
-def _changes(notes: Sequence[Note], exercised: Collection[Any]) -> list[Adaptation]:
-    def row(note: Note) -> Adaptation:
+def _changes(notes: Sequence[Change], exercised: Collection[Any]) -> list[Adaptation]:
+    def row(note: Change) -> Adaptation:
         place = note.place
         ran = enclosing(place.steps) in exercised or bool(exercised and not place.steps)
         return Adaptation(

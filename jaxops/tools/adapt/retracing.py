@@ -25,7 +25,7 @@ from jaxops.precision.floats import FLOAT32, floats, is_float
 from jaxops.precision.retyping import with_dtype
 from jaxops.precision.sites import Site, Sites, is_open
 from jaxops.tools.adapt import derivatives
-from jaxops.tools.adapt.planned import Note, Planned
+from jaxops.tools.adapt.planned import Change, Planned
 from jaxops.tools.adapt.treatment import Treatment, Treatments, common
 
 
@@ -40,7 +40,7 @@ class Retrace(Planned, Execution[Any]):
         self._all_wide, self._changed = wide is None, 0
         self._outside: Any = None  # the name stack around the current step
         self._made: dict[Hashable, tuple[Any, Any]] = {}  # within the current body
-        self.notes: dict[Any, Note] = {}
+        self.notes: dict[Any, Change] = {}
 
     def function(self, arrays: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
         """The results of the whole function, in these dtypes."""
@@ -50,7 +50,7 @@ class Retrace(Planned, Execution[Any]):
     def is_wide(self, place: Place) -> bool:
         return self._all_wide or super().is_wide(place)
 
-    def note(self, note: Note) -> None:
+    def note(self, note: Change) -> None:
         self._changed += 1
         self.notes[note.place.steps, note.place.source, note.op] = note
 

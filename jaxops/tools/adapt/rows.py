@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jaxops.jaxpr.routes.launches import Launch
-from jaxops.precision.assessment import Tie
+from jaxops.precision.caveats import Tie
 from jaxops.precision.sites import CONSTANT, Site
 from jaxops.tools.adapt.identity import Identity
 

@@ -12,7 +12,7 @@ from jaxops.jaxpr.execution import Place, deep_recursion, stepwise
 from jaxops.jaxpr.primitives import group
 from jaxops.jaxpr.tracing import Application
 from jaxops.jaxpr.walk import Step
-from jaxops.precision.evaluator import Evaluator, Observer, Policy, Value
+from jaxops.precision.evaluator import DtypePolicy, Evaluator, Observer, Value
 from jaxops.precision.floats import is_inexact, limits
 from jaxops.precision.subject import Subject
 from jaxops.tools.diverge.recording import Layer, Recording
@@ -87,10 +87,10 @@ def traced(tool: str, function: Callable[..., Any], args: Any, kwargs: Any) -> S
         return Subject.of(tool, Application(function, args, kwargs), constants=False)
 
 
-def run(subject: Subject, visit: Callable[..., None], *shadow: Policy) -> dict[str, Value]:
+def run(subject: Subject, visit: Callable[..., None], *shadow: DtypePolicy) -> dict[str, Value]:
     """The results, by where each lies in what is returned."""
     with deep_recursion(), stepwise():
-        values = Evaluator(subject, Policy(), *shadow, observer=Tracker(visit)).results()
+        values = Evaluator(subject, DtypePolicy(), *shadow, observer=Tracker(visit)).results()
     pairs = zip(subject.application.results, values, strict=True)
     return {where: x for where, x in pairs if eager.is_numeric(x.arrays[0])}
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from jaxops.jaxpr.execution import Endless, deep_recursion, stepwise
 from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.precision import caveats
 from jaxops.precision.assessment import Assessment, check_tolerance
 from jaxops.precision.errors import ROUNDINGS, Verdict
-from jaxops.precision.evaluator import Policy
+from jaxops.precision.evaluator import DtypePolicy
 from jaxops.precision.floats import limits
 from jaxops.precision.subject import Doubt, Subject
 from jaxops.tools.drift.faults import Diagnosis
@@ -47,7 +48,7 @@ def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable
             subject = Subject.of("drift", Application(fn, args, kwargs))
             ledger = Ledger(subject)
             try:
-                assessment = Assessment(subject, Policy(), tolerance, observer=ledger)
+                assessment = Assessment(subject, DtypePolicy(), tolerance, observer=ledger)
             except Endless:
                 subject.doubt("while", "in float64 a loop does not end")
                 return Drift([], None, math.nan, math.nan, [], _unjudged(subject.doubts.values()))
@@ -90,12 +91,12 @@ def _report(assessment: Assessment, ledger: Ledger, given: float | None, jit_err
         error=worst.error if worst else 0.0,
         jit_error=jit_error,
         faults=sorted(faults, key=lambda fault: (-fault.effect, fault.step)),
-        unjudged=_unjudged(assessment.doubts()),
+        unjudged=_unjudged(caveats.doubts(assessment)),
         tolerance=worst.tolerance if worst else math.nan,
         worst=Part(name=worst.part, error=worst.part_error, floor=worst.part_floor)
         if worst and has_floor
         else None,
-        ties=assessment.ties(),
+        ties=caveats.ties(assessment),
     )
 
 

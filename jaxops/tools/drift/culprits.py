@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxops.precision.assessment import Assessment, Verdicts
+from jaxops.precision.assessment import Assessment
+from jaxops.precision.judge import Verdicts
 from jaxops.precision.search import fewest
 from jaxops.tools.drift.ledger import Ledger, Suspect
 from jaxops.tools.drift.own_errors import OwnErrors

@@ -105,7 +105,7 @@ class Diagnosis:
         later = advice.amplified(self._rows[amplifier.row]) if amplifier else ""
         later = advice.decided(decision) if decision else later
         cause: Cause = "decision" if decision else "tolerance"
-        updates = (self._assessment.results.get(key) for key in found.verdicts)  # type: ignore[call-overload]
+        updates = (self._assessment.results.get(key) for key in found.verdicts)
         if kind == "overflow":
             cause, text = "infinity", advice.overflow(place, seen)
         elif kind == "underflow":

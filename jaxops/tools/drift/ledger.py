@@ -48,7 +48,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
+class ErrorTrail:
     """What the ledger knows of a value."""
 
     error: float = 0.0
@@ -81,16 +81,16 @@ class Ledger(Observer):
         self.rows: list[Drifted] = []
         self.rows_at: dict[Site, list[int]] = defaultdict(list)
         self.suspects: dict[Suspect, Evidence] = {}
-        self.deciding: dict[Hashable, Note] = {}
+        self.deciding: dict[Hashable, ErrorTrail] = {}
         """By the path to a decision, the notes on its operands, over all its runs."""
         self.elements = 0
-        self._casts: dict[int, Note] = {}
+        self._casts: dict[int, ErrorTrail] = {}
 
     def input(self, value: Value, place: Place, is_argument: bool) -> None:
         """A constant with a cast of its own gets a row. Any other is rounded by its step."""
         shadow, real = value.arrays
         if not is_inexact(real) or shadow.dtype == real.dtype:
-            value.note = Note()
+            value.note = ErrorTrail()
             return
         if id(shadow) in self._casts:
             value.note = self._casts[id(shadow)]
@@ -102,10 +102,10 @@ class Ledger(Observer):
         figure = error if real.ndim else float(shadow.real)
         evidence = Evidence(len(self.rows), real.dtype.name, min(error, 1), figure, not real.ndim)
         self.suspects.setdefault(("argument" if is_argument else "constant", site), evidence)
-        value.note = Note(error, is_literal=True)
+        value.note = ErrorTrail(error, is_literal=True)
         if cast:
             self._add_row(cast, real, error=error, rounding=error, peak=found.peak)
-            value.note = self._casts[id(shadow)] = Note(error, {site: Share(min(error, 1))})
+            value.note = self._casts[id(shadow)] = ErrorTrail(error, {site: Share(min(error, 1))})
 
     def arranged(self, value: Value, parts: Sequence[Value]) -> None:
         value.note = _merged([x.note for x in parts])
@@ -114,9 +114,13 @@ class Ledger(Observer):
         notes = [x.note for x in given]
         floats = [x for x in results if is_inexact(x.arrays[1])]
         for x in results:
-            x.note = _merged(notes) if x in floats or not eager.is_numeric(x.arrays[1]) else Note()
+            x.note = (
+                _merged(notes) if x in floats or not eager.is_numeric(x.arrays[1]) else ErrorTrail()
+            )
         if place.steps in self._subject.lineages.deciding:
-            self.deciding[place.steps] = _merged([*notes, self.deciding.get(place.steps, Note())])
+            self.deciding[place.steps] = _merged(
+                [*notes, self.deciding.get(place.steps, ErrorTrail())]
+            )
         self.elements += sum(getattr(x.arrays[1], "size", 0) for x in (*given, *results))
         if not floats:
             return
@@ -188,7 +192,7 @@ class Ledger(Observer):
         shadows, earlier = [x.arrays[0] for x in given], [x.note.origin for x in given]
         origin = origins.trace(place, len(self.rows), found, shadow, shadows, earlier)
         ceiling = min([largest, *(x.ceiling for x in operands)])
-        value.note = Note(
+        value.note = ErrorTrail(
             error, shares, origin, False, ceiling if found.peak > ceiling else math.inf
         )
         self._suspect(site, real, found, all(x.ceiling == math.inf for x in operands))
@@ -224,10 +228,10 @@ def op_at(place: Place) -> str:
     return place.steps[-1].op if place.steps else CAST
 
 
-def _merged(notes: Sequence[Note]) -> Note:
+def _merged(notes: Sequence[ErrorTrail]) -> ErrorTrail:
     """Of a value that is made of elements of others."""
     if len(notes) < 2:
-        return notes[0] if notes else Note()
+        return notes[0] if notes else ErrorTrail()
     return replace(
         max(notes, key=lambda x: x.error),
         ceiling=min(x.ceiling for x in notes),
@@ -237,7 +241,7 @@ def _merged(notes: Sequence[Note]) -> Note:
 
 
 def _passed_on(
-    given: Sequence[Note], error: float, amplifier: Amplifier | None
+    given: Sequence[ErrorTrail], error: float, amplifier: Amplifier | None
 ) -> dict[Site, Share]:
     """The operands' shares, scaled to add up to `error`."""
     shares: dict[Site, Share] = {}
@@ -256,7 +260,7 @@ def _greater(earlier: Amplifier | None, later: Amplifier | None) -> Amplifier | 
     return later if earlier is None or (later and later.gain > earlier.gain) else earlier
 
 
-def _symptom(real: Any, shadow: Any, found: Survey, given: Sequence[Note]) -> Cause | None:
+def _symptom(real: Any, shadow: Any, found: Survey, given: Sequence[ErrorTrail]) -> Cause | None:
     if found.distance == math.inf:
         return "nan" if np.any(np.isnan(real) & ~np.isnan(shadow)) else "infinity"
     if any(x.is_literal and x.error == 1 for x in given):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.precision.assessment import Tie
+from jaxops.precision.caveats import Tie
 from jaxops.reports import plots, stored
 from jaxops.reports.display import (
     Cell,
@@ -85,11 +85,10 @@ class Drift(stored.Stored):
         ax.plot(roundings, ".", color="C1", ms=3, label="own rounding")
         ax.plot(errors, ".-", color="C0", ms=3, lw=0.6, label="accumulated")
         broken, top = np.flatnonzero(np.isinf(errors)), ax.get_xaxis_transform()
-        # An overflow is harmless unless a fault has made it, or comes after it.
-        overflows = (
-            x.step for x in self.faults if x.cause in ("infinity", "nan") or x.effect == math.inf
-        )
-        harmful = broken >= min(overflows, default=len(errors))
+        # A stretch of rows that are not finite is harmless unless a fault is in it, or it lasts.
+        stretches = np.cumsum(~np.isinf(errors))
+        harmed = [x.step for x in self.faults] + [-1] * bool(self.faults)
+        harmful = np.isin(stretches[broken], stretches[harmed] if broken.size else ())
         for steps, colour, label in (
             (broken[harmful], "C3", "not finite"),
             (broken[~harmful], "grey", "harmless overflow"),

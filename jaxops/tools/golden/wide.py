@@ -11,7 +11,7 @@ from jaxops.jaxpr.execution import Endless, Place, deep_recursion, stepwise
 from jaxops.jaxpr.tracing import Application
 from jaxops.jaxpr.walk import Step, Walk, bodies
 from jaxops.opinfo import ranges
-from jaxops.precision.evaluator import Evaluator, Observer, Policy, Referee, Value
+from jaxops.precision.evaluator import DtypePolicy, Evaluator, Observer, Referee, Value
 from jaxops.precision.float64 import Float64
 from jaxops.precision.floats import SINGLE, host, is_inexact, wide, widen
 from jaxops.precision.subject import Subject
@@ -91,7 +91,7 @@ def run_as_traced(
         walk = subject.walk
         if walk.top.effects or (wanted and not any(map(wanted, _steps(walk, walk.top)))):
             return []
-        return _values(subject, Policy(), observer)
+        return _values(subject, DtypePolicy(), observer)
     except Exception:  # also a dtype that the CPU lacks, as it does for a float16 factorisation
         return []
 
@@ -111,10 +111,10 @@ def _traced(function: Callable[..., Any], arrays: list[Any]) -> Subject:
     return subject
 
 
-def _results(subject: Subject, policy: Policy) -> list[np.ndarray]:
+def _results(subject: Subject, policy: DtypePolicy) -> list[np.ndarray]:
     return [np.asarray(value.arrays[0]) for value in _values(subject, policy)]
 
 
-def _values(subject: Subject, policy: Policy, observer: Observer | None = None) -> list[Value]:
+def _values(subject: Subject, policy: DtypePolicy, observer: Observer | None = None) -> list[Value]:
     with deep_recursion(), stepwise(), jax.default_device(host()):
         return Evaluator(subject, policy, observer=observer, referee=Referee(_TURNS)).results()

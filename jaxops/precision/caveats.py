@@ -1,0 +1,78 @@
+"""What an assessment has not judged: its doubts, and the decisions that it took for ties."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxops.precision.assessment import Assessment
+from jaxops.precision.decisions import Flip
+from jaxops.precision.floats import is_inexact
+from jaxops.precision.subject import Doubt
+from jaxops.reports.display import located
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tie:
+    """A decision that is judged by its operands, and not by how it came out."""
+
+    op: str
+    module: str
+    source: str
+    is_draw: bool
+    """Whether it is a random draw, such as a sampler's token."""
+    changed: int
+    """How many of its results rounding has changed."""
+    count: int
+
+    def __str__(self) -> str:
+        place = located(self.module, self.source)
+        if self.is_draw:
+            text = f"The draws of {place} are not judged, only their logits."
+            ties = f" Near ties changed {self.changed:,} of the {self.count:,}, which is no fault."
+            return text + ties * bool(self.changed)
+        return f"Rounding broke near ties of {self.op} in {place} the other way, which is no fault."
+
+
+def ties(assessment: Assessment) -> list[Tie]:
+    """The draws, and the near ties that changed anything but the side of a kink."""
+    alike: dict[tuple[str, str, str, bool], list[Flip]] = defaultdict(list)
+    for key, flip in assessment.decisions.flips.items():
+        if key not in assessment.changed and (flip.is_draw or not assessment.is_kink(flip)):
+            place = flip.place
+            alike[place.steps[-1].op, place.module, str(place.source), flip.is_draw].append(flip)
+    return [
+        Tie(
+            op=op,
+            module=module,
+            source=source,
+            is_draw=is_draw,
+            changed=sum(int(flip.changed.sum()) for flip in flips),
+            count=sum(flip.changed.size for flip in flips),
+        )
+        for (op, module, source, is_draw), flips in alike.items()
+    ]
+
+
+def doubts(assessment: Assessment) -> list[Doubt]:
+    """All that could not be judged, in the runs or in their results."""
+    subject, results, verdicts = assessment.subject, assessment.results, assessment.verdicts
+    given = [x for x in subject.arguments if is_inexact(x) and x.size]
+    if not results:
+        subject.doubt("result", "it holds no array with an element")
+    elif given and not any(np.asarray(x).any() for x in given) and not assessment.failing:
+        subject.doubt("arguments", "they are all zeros, which checks nothing")
+    elif assessment.judge.vanishing.keys() == results.keys():
+        subject.doubt("result", "it is zero in theory, and was held to the arguments' size")
+    elif all(is_inexact(x.exact) and not x.exact.any() for x in results.values()):
+        subject.doubt("result", "it is all zeros, which checks nothing")
+    swamped = {i: verdicts[i] for i in results if verdicts[i].is_swamped}
+    for i, verdict in swamped.items():
+        # A gradient has leaves that all but vanish, as that of an attention key's bias does.
+        if not results[i].standard.may_vanish or len(swamped) == len(results):
+            reason = (
+                f"its error is {verdict.part_error:.2g}, but it is so ill-conditioned that "
+                f"rounding the inputs makes {verdict.part_floor:.2g}"
+            )
+            subject.doubt(verdict.part, reason)
+    return list(subject.doubts.values())
