@@ -103,7 +103,9 @@ def _outliers(
         noise = noise * 16
     share = np.quantile(noise.sum(1) / np.maximum(sizes.sum(1), 1e-300), 0.5)
     rows, columns = noise.mean(1, keepdims=True), np.median(noise, 0, keepdims=True)
-    rows = np.maximum(rows, np.quantile(rows, 0.75, method="lower"))
+    # After a `relu` most elements have no noise, though any of them might have had.
+    typical = np.median(noise[noise > 0]) if noise.any() else 0.0
+    rows = np.maximum(rows, max(np.quantile(rows, 0.75, method="lower"), typical))
     found = gaps > _ELEMENT**2 * np.maximum(
         np.maximum(noise, share * sizes), np.maximum(rows, columns)
     )

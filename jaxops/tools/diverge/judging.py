@@ -108,21 +108,17 @@ class Judgement:
     def _is_excused(self, i: int) -> bool:
         """Whether it is a table that the port may hold in any form, such as rotary angles.
 
-        It is not blamed while the port has a fault that does not come from it, nor for a reader
-        that is nearly right.
+        It is not blamed while the port has a fault that does not come from it. If nothing resembles
+        it, nor is it blamed for a reader that is nearly right.
         """
-        if self.matches[i] or self._golden.layers[i].parents or (reader := self.reader(i)) is None:
+        layers, reader = self._golden.layers, self.reader(i)
+        if layers[i].parents or reader is None:
             return False
         own = self._descendants(i)
-        others = (
-            k
-            for k in range(i, len(self.matches))
-            if k not in own and self._golden.layers[k].parents
-        )
-        nearly = (
-            self.matches[reader] and reader not in self._returned and not self._shows(reader, i)
-        )
-        if (nearly and not self.is_clear(reader)) or not all(map(self.is_clear, others)):
+        others = (k for k in range(i, len(layers)) if k not in own and layers[k].parents)
+        is_near = self.matches[reader] and reader not in self._returned
+        is_readers = is_near and not (self.matches[i] or self._shows(reader, i))
+        if (is_readers and not self.is_clear(reader)) or not all(map(self.is_clear, others)):
             self.excused.add(i)
         return i in self.excused
 

@@ -71,6 +71,8 @@ class Pairing:
         best = None
         for form, orders, axes in {(*x.orders, *x.axes): x for x in candidates}.values():
             parts = [kept[order] for order in orders]
+            if np.iscomplexobj(parts[0].array) != np.iscomplexobj(self.golden.arrays[i]):
+                continue
             match = self._compared(i, form, parts, axes)
             rank = match.difference.likeness, match.where.order
             if rank[0] < RESEMBLES and (
