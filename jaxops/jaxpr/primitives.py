@@ -18,7 +18,7 @@ def facts() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def group(*keys: str) -> frozenset[str]:
     """The names in some of the file's lists."""
     return frozenset(name for key in keys for name in facts()[key])

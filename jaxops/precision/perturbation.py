@@ -87,6 +87,8 @@ class Perturbed(Float64):
         results = super().compute(step, operands, place)
         if step.op in primitives.group("sums") and len(operands) == 1 and is_float(operands[0]):
             return [self._sum(step, self.widened(operands[0]), results[0], place)]
+        if step.op.startswith("random."):
+            return [self.moved(x) if is_inexact(x) else x for x in results]
         if not any(map(is_inexact, operands)) and not step.effects:  # floats from integers
             given = operands[0] if operands else None
             return [self._input(given, widen(x)) for x in results]

@@ -150,7 +150,7 @@ def _current(document: Any, version: int, migrated: Callable[[Document, int], Do
     return document
 
 
-@functools.cache
+@functools.lru_cache(maxsize=32)
 def _adapter(schema: type) -> Any:
     from pydantic import TypeAdapter
 

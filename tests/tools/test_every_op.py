@@ -19,5 +19,7 @@ def test_the_tools_see_an_op_as_one_healthy_step(op):
     assert not report.faults
     gives_floats = jnp.issubdtype(jax.eval_shape(op.sample, *xs).dtype, jnp.inexact)
     excused = set() if gives_floats else {"no step computes with floats"}
+    if not np.any(op.sample(*xs)):
+        excused.add("it is all zeros, which checks nothing")
     assert {row.reason for row in report.unjudged} <= excused
     np.testing.assert_array_equal(jaxops.accelerate(op.sample)(*xs), jax.jit(op.sample)(*xs))

@@ -46,8 +46,11 @@ def _notes(plan: Outcome) -> list[str]:
             "the other way. That counts only if `tolerance=` is given."
         )
     if modules := plan.float32_modules:
-        shown = modules if len(modules) <= SHOWN else f"{len(modules):,} of them, in this list"
-        notes.append(f"To keep these modules in float32 yourself: `float32_modules` is {shown}.")
+        shown = f": {modules}" if len(modules) <= SHOWN else ""
+        count = counted(len(modules), "module")
+        notes.append(
+            f"`float32_modules` lists the {count} to keep in float32 in your own code{shown}."
+        )
     return notes
 
 

@@ -32,6 +32,7 @@ class FaultSearch:
         work = ledger.elements + _WORK_OF_A_STEP * len(ledger.rows)
         self._budget = int(np.clip(_WORK / (work + 1), _LEAST_TRIALS, _MOST_TRIALS))
         self._tried: dict[frozenset[Suspect], Verdicts] = {}
+        self._underflows: list[Suspect] = []
         evidence = assessment.evidence
         keys = sorted(evidence, key=lambda key: -evidence[key].excess)
         sizes = np.cumsum([0, *(assessment.size(key) for key in keys[:-1])])
@@ -40,6 +41,10 @@ class FaultSearch:
     def run(self, scores: Mapping[Suspect, float]) -> Iterator[Culprits]:
         """It takes out one set of culprits after another, until the rest do no harm."""
         pool = sorted(scores, key=lambda suspect: -scores[suspect])
+        # A loss scale fixes every underflow of a backward pass, so the worst stands for them all.
+        self._underflows = [x for x in pool if x[0] == "underflow" and x[1].backward]
+        together = set(self._underflows)
+        pool = [*self._underflows[:1], *(x for x in pool if x not in together)]
         while pool:
             guesses = self._likeliest(pool)
             found = fewest(pool, self._line, self._fails, self._is_exhausted, guesses)
@@ -50,9 +55,11 @@ class FaultSearch:
             # The other modules that run this line, if they have the fault too.
             if is_alone and others and (len(own) > 1 or self._fails(frozenset(others))):
                 own += others
+            own = own if is_alone else own[:1]
             verdicts = self._tried.get(frozenset(found)) or self._assessment.evidence
             yield Culprits(own, verdicts, is_alone)
-            pool = [x for x in pool if x not in {*own, *found}]
+            blamed = {*own, *found}
+            pool = [x for x in pool if x not in blamed]
             if not is_alone or self._is_exhausted() or not self._fails(frozenset(pool)):
                 return
 
@@ -70,7 +77,8 @@ class FaultSearch:
 
     def _fails(self, suspects: frozenset[Suspect]) -> bool:
         if suspects and suspects not in self._tried:
-            policy = OwnErrors(self._assessment.subject, suspects)
+            implied = self._underflows if not suspects.isdisjoint(self._underflows) else ()
+            policy = OwnErrors(self._assessment.subject, suspects.union(implied))
             verdicts = self._assessment.trial(policy, self._watched)
             self._tried[suspects] = {key: x for key, x in verdicts.items() if x.excess > 1}
         return bool(self._tried.get(suspects))

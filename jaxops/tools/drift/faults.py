@@ -59,8 +59,6 @@ class Diagnosis:
     def _identity(self, found: Culprits, shares: dict[Site, Share]) -> object:
         """What one remedy fixes is one fault, such as the roundings that one step magnifies."""
         kind, site = found.suspects[0]
-        if kind == "underflow" and site.backward:
-            return kind
         if kind not in ("rounding", "method"):
             return site
         if (amplifier := shares.get(site, Share(0.0)).amplifier) and amplifier.cancels:

@@ -111,7 +111,9 @@ class Drift(stored.Stored):
                 notes.append(f"`table()` or --all shows {len(every) - most} more marked {kind}.")
         notes += map(str, self.ties[:most])
         if self.jit_error > 2 * self.error or self.error > 2 * self.jit_error:
-            notes.append(f"Under jit, which rounds differently, {_amount(self.jit_error)}.")
+            notes.append(
+                f"Under jit, which rounds and breaks ties differently, {_amount(self.jit_error)}."
+            )
         tone = Tone.BAD if self.faults else Tone.UNSURE if self.unjudged else Tone.GOOD
         return Report(self._verdict(), tone, findings, notes=notes)
 

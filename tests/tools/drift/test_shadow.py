@@ -91,13 +91,27 @@ def test_a_fault_is_found_under_grad():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("kind", [models.Transformer, models.ConvNet])
-def test_a_healthy_bfloat16_network_is_no_alarm(kind):
-    sizes = {"depth": 1} if kind is models.Transformer else {}
-    report = jaxops.drift(eqx.filter_grad(models.loss))(*models.arrays(kind, BF16, **sizes))
+def test_a_healthy_bfloat16_transformer_is_no_alarm():
+    given = models.arrays(models.Transformer, BF16, depth=1)
+    report = jaxops.drift(eqx.filter_grad(models.loss))(*given)
     assert report.first is None
     assert 1e-3 < report.error < 0.088
     assert 1e-3 < report.jit_error < 0.088
+
+
+@pytest.mark.long
+def test_the_kinks_of_a_convolutional_network_show_under_jit_alone():
+    gradient, given = eqx.filter_grad(models.loss), models.arrays(models.ConvNet, BF16)
+    report = jaxops.drift(gradient)(*given)
+    assert (report.first, report.unjudged) == (None, [])
+    assert 1e-3 < report.error < 0.088
+    jitted = jax.tree.leaves(eqx.filter_jit(gradient)(*given))
+    with jax.enable_x64(True):
+        wide = jax.tree.map(
+            lambda x: x.astype(float) if getattr(x, "dtype", None) == BF16 else x, given
+        )
+        exact = list(map(np.asarray, jax.tree.leaves(gradient(*wide))))
+    assert report.jit_error == pytest.approx(max(map(error, jitted, exact)), rel=0.01)
 
 
 @pytest.mark.parametrize("x64", [False, True])
