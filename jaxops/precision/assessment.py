@@ -1,5 +1,6 @@
 """Runs a function beside float64, and says which of its results are past what they may be."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ from jaxops.precision.floats import is_inexact
 from jaxops.precision.judge import Judge, Key, Verdicts
 from jaxops.precision.subject import Subject
 
+_WATCHED = 1 << 22  # elements
 _KINKS = 1 / 16  # the greatest share of a comparison's results that chance may change
 
 
@@ -69,6 +71,13 @@ class Assessment:
         """What a trial must repair: with a floor, a changed decision is judged by its operands."""
         by_operands = self._tolerance is None and self.failing and _failing(self.followed)
         return by_operands or self.failing
+
+    def watched(self, keys: Iterable[Key]) -> list[Key]:
+        """The worst of some of the `evidence`, as many as are cheap to judge in every trial."""
+        evidence = self.evidence
+        ranked = sorted(keys, key=lambda key: -evidence[key].excess)
+        sizes = itertools.accumulate(map(self.size, ranked), initial=0)
+        return [key for key, before in zip(ranked, sizes, strict=False) if before < _WATCHED]
 
     def size(self, key: Key) -> int:
         return int(self.judge.references[key].exact.size)

@@ -47,20 +47,22 @@ class Calibration:
     def _repair(self, everything: frozenset[Site]) -> None:
         """Keep steps wide until every output is within its allowance, or as near as it gets."""
         assessment = self.assessment
+        lost = {i for i, x in assessment.results.items() if x.is_lost}  # no step can save these
+        if not (
+            failing := assessment.watched(key for key in assessment.evidence if key not in lost)
+        ):
+            return
         # With many outputs to keep, a search is less often right by chance.
-        small = (i for i in assessment.results if assessment.size(i) <= _SMALL)
-        least = self._verdicts(everything, list(dict.fromkeys([*assessment.evidence, *small])))
+        small = (i for i in assessment.results if assessment.size(i) <= _SMALL and i not in lost)
+        least = self._verdicts(everything, list(dict.fromkeys([*failing, *small])))
         before = assessment.verdicts | assessment.evidence
         if _is_near(before, least):
             return
         wide = frozenset(self._fewest(everything, least))
         del assessment
         self._settle(wide)
-        if (
-            self.assessment.failing
-            and wide != everything
-            and all(x.excess <= 1 for x in least.values())
-        ):
+        is_repairable = all(x.excess <= 1 for x in least.values())
+        if self.assessment.failing.keys() - lost and wide != everything and is_repairable:
             self._settle(everything)
 
     def _fewest(self, everything: frozenset[Site], least: Verdicts) -> list[Site]:

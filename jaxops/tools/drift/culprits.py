@@ -14,7 +14,6 @@ from jaxops.tools.drift.own_errors import OwnErrors
 # The trials of one search may touch this many elements, which takes some seconds.
 _WORK, _WORK_OF_A_STEP = 2e9, 2e4
 _LEAST_TRIALS, _MOST_TRIALS = 12, 200
-_WATCHED = 1 << 22  # elements of the failing results that each trial is judged by
 
 
 class Culprits(NamedTuple):
@@ -33,10 +32,7 @@ class FaultSearch:
         self._budget = int(np.clip(_WORK / (work + 1), _LEAST_TRIALS, _MOST_TRIALS))
         self._tried: dict[frozenset[Suspect], Verdicts] = {}
         self._underflows: list[Suspect] = []
-        evidence = assessment.evidence
-        keys = sorted(evidence, key=lambda key: -evidence[key].excess)
-        sizes = np.cumsum([0, *(assessment.size(key) for key in keys[:-1])])
-        self._watched = [key for key, size in zip(keys, sizes, strict=True) if size < _WATCHED]
+        self._watched = assessment.watched(assessment.evidence)
 
     def run(self, scores: Mapping[Suspect, float]) -> Iterator[Culprits]:
         """It takes out one set of culprits after another, until the rest do no harm."""
