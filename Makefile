@@ -27,10 +27,11 @@ SIZED = tan ceil isclose precision_compare ones_like
 
 # The old figures go first, so that the manual never mixes two machines.
 benchmarks: $(VENV)/.installed
-	$(RUN) pip install -q -e ".[benchmarks]" torch
+	$(RUN) pip install -q -e ".[benchmarks,pretrained]"
 	rm -f benchmarks/results.json
 	$(RUN) benchmarks.suite headline unseen retired kernels --record
 	for name in throughput axes linalg products random latency overheads compare; do $(RUN) benchmarks.$$name --record || exit; done
+	$(RUN) benchmarks.faults held-out --record
 	for power in 10 24; do $(RUN) benchmarks.throughput $(SIZED) --power $$power --rounds 3 --record || exit; done
 ifneq ($(shell grep -sl avx512f /proc/cpuinfo),)
 	$(AVX2) $(RUN) benchmarks.suite --record

@@ -93,10 +93,11 @@ def _growth(lineage: Lineage) -> float:
     """How many roundings a sound result collects, beside the few of its floor.
 
     A half type has float32 to add up in. float32 has nothing wider, so its roundings build up
-    along a sum or a chain of steps, as their square root.
+    along a sum or a chain of steps, as their square root. A gradient has been through two passes.
     """
-    steps = lineage.terms + sum(lineage.roundings.values())
-    return max(4.0, math.sqrt(steps) / 4) if lineage.working_epsilon() <= SINGLE else 1.0
+    if lineage.working_epsilon() > SINGLE:
+        return 1.5 if "backward" in lineage.flags else 1.0
+    return max(4.0, math.sqrt(lineage.terms + sum(lineage.roundings.values())) / 4)
 
 
 def _updates(

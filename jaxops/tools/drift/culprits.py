@@ -44,6 +44,7 @@ class FaultSearch:
         while pool:
             guesses = self._likeliest(pool)
             found = fewest(pool, self._line, self._fails, self._is_exhausted, guesses)
+            found.sort(key=lambda suspect: -scores[suspect])
             line = self._line(found[0])
             own = [x for x in found if self._line(x) == line]
             others = [x for x in pool if self._line(x) == line and x not in own]
