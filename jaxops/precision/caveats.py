@@ -1,6 +1,7 @@
 """What an assessment has not judged: its doubts, and the decisions that it took for ties."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from jaxops.precision.assessment import Assessment
 from jaxops.precision.decisions import Flip
 from jaxops.precision.floats import is_inexact
 from jaxops.precision.subject import Doubt
-from jaxops.reports.display import located
+from jaxops.reports.display import listed, located
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +26,20 @@ class Tie:
     """How many of its results rounding has changed."""
     count: int
 
-    def __str__(self) -> str:
-        place = located(self.module, self.source)
-        if self.is_draw:
-            text = f"The draws of {place} are not judged, only their logits."
-            ties = f" Near ties changed {self.changed:,} of the {self.count:,}, which is no fault."
-            return text + ties * bool(self.changed)
-        return f"Rounding broke near ties of {self.op} in {place} the other way, which is no fault."
+
+def sentences(found: Sequence[Tie]) -> Iterator[str]:
+    """One for the draws, and one for the other near ties."""
+    if draws := [x for x in found if x.is_draw]:
+        changed, count = sum(x.changed for x in draws), sum(x.count for x in draws)
+        text = f"The draws of {_places(draws)} are not judged, only their logits."
+        yield text + f" Near ties changed {changed:,} of the {count:,}." * bool(changed)
+    if others := [x for x in found if not x.is_draw]:
+        ops = listed(x.op for x in others)
+        yield f"Rounding broke near ties of {ops} the other way, which is no fault: {_places(others)}."
+
+
+def _places(found: Sequence[Tie]) -> str:
+    return listed((located(x.module, x.source) for x in found), 2)
 
 
 def ties(assessment: Assessment) -> list[Tie]:

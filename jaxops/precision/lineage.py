@@ -138,11 +138,13 @@ class Lineages:
         found, group = _merged(given), primitives.group
         decides = is_decision(step)
         flags = {"random": step.random, "backward": step.backward}
-        flags["decided"] = decides or step.op in group("decompositions")
+        is_rounded = bool(found.roundings)  # dropout's constant rate is not
+        flags["decided"] = (decides and is_rounded) or step.op in group("decompositions")
         found = replace(found, flags=found.flags | {flag for flag in flags if flags[flag]})
         if decides:
             self.deciding[place.steps] = found
-        if decides and "random" in found.flags and (step.op == "argmax" or _is_sampler(step)):
+        is_draw = "random" in found.flags and (step.op == "argmax" or _is_sampler(step))
+        if decides and is_rounded and is_draw:
             self.draws.add(place.steps)
         if any(x.masked for x in given):
             self.masked.add(place.steps)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from jaxops.policy.routes import Engine
+from jaxops.precision import caveats
 from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed, located
 from jaxops.tools.adapt.rows import Adaptation, Outcome
 
@@ -35,7 +36,7 @@ def table(plan: Outcome) -> Report:
 
 
 def _notes(plan: Outcome) -> list[str]:
-    notes = [*plan.unchecked, *map(str, plan.ties)]
+    notes = [*plan.unchecked, *caveats.sentences(plan.ties)]
     if (
         plan.jit_error
         and plan.error is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.precision.caveats import Tie
+from jaxops.precision.caveats import Tie, sentences
 from jaxops.reports import plots, stored
 from jaxops.reports.display import (
     Cell,
@@ -109,7 +109,7 @@ class Drift(stored.Stored):
             findings += (every := list(found))[:most]
             if most and len(every) > most:
                 notes.append(f"`table()` or --all shows {len(every) - most} more marked {kind}.")
-        notes += map(str, self.ties[:most])
+        notes += sentences(self.ties)
         if self.jit_error > 2 * self.error or self.error > 2 * self.jit_error:
             notes.append(
                 f"Under jit, which rounds and breaks ties differently, {_amount(self.jit_error)}."

@@ -256,6 +256,11 @@ def test_a_constant_that_becomes_1_is_found_under_grad():
     assert jaxops.drift(jax.grad(decayed))(np.array([100, 500], BF16)).first.cause == "constant"
 
 
+def test_dropout_is_no_draw_to_name():
+    report = jaxops.drift(lambda x: x * jax.random.bernoulli(jax.random.key(0), 0.9, x.shape))
+    assert report(F16(NORMAL)).ties == []
+
+
 def test_each_element_of_a_reduction_is_judged_at_its_own_scale():
     x = (np.tile(NORMAL, 8) * [[1], *[[1e4]] * 7] + 100).astype(BF16)
     report = jaxops.drift(lambda x: (x * x).mean(1) - x.mean(1) ** 2)(x)
