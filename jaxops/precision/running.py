@@ -120,11 +120,13 @@ def _suits_numpy(step: Step, operands: Sequence[Any]) -> bool:
     """Whether float32 and a cast give what XLA does. It has its own ways with integers."""
     arrays = (*operands, step.outvars[0].aval)
     usual = (x.dtype == np.bool_ or (is_float(x) and x.dtype.itemsize in (2, 4)) for x in arrays)
+    is_half = step.outvars[0].aval.dtype.itemsize == 2
+    rounds_alike = is_half and step.op in primitives.group("through_float32")
     return (
         all(usual)
         and all(x.size < _SMALL for x in arrays)
         and is_float(operands[-1])
-        and (operands[-1].dtype.itemsize == 2 or primitives.rounds_at_most_once(step.eqn))
+        and (rounds_alike or primitives.rounds_at_most_once(step.eqn))
     )
 
 

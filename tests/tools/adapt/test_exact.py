@@ -14,7 +14,7 @@ from jax import lax
 import jaxops
 
 SHAPE = (3, 16)
-ROWS = np.array([2, 0, 2])
+ROWS = np.int32([2, 0, 2])  # JAX remembers what it has made of an int64 array with x64 off
 
 # The functions take `jnp` or NumPy first.
 INTEGER = {

@@ -27,6 +27,10 @@ def variance(x):
     return jnp.mean(x * x) - jnp.mean(x) ** 2
 
 
+def centred(x):
+    return x - x.mean(-1, keepdims=True)
+
+
 def length(x):
     return jnp.sqrt((x * x).sum(-1))
 
@@ -127,7 +131,7 @@ FAULTS = {
     "an update in float32": (lambda w: w - 1e-9 * jnp.sign(w), F32(NORMAL), "sub", "update"),
     "a float64 argument": (lambda t: t - t[0], np.array([1.7e9, 1.7e9 + 1]), CAST, "tolerance"),
     "a cast of offset data": (
-        lambda x: jax.nn.standardize(x.astype(BF16).astype(F32), algorithm="stable").astype(BF16),
+        lambda x: centred(x.astype(BF16).astype(F32)).astype(BF16),
         F32(1000 + NORMAL),
         "sub",
         "tolerance",
