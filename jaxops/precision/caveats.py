@@ -34,8 +34,8 @@ def sentences(found: Sequence[Tie]) -> Iterator[str]:
         text = f"The draws of {_places(draws)} are not judged, only their logits."
         yield text + f" Near ties changed {changed:,} of the {count:,}." * bool(changed)
     if others := [x for x in found if not x.is_draw]:
-        ops = listed(x.op for x in others)
-        yield f"Rounding broke near ties of {ops} the other way, which is no fault: {_places(others)}."
+        ops, places = listed(x.op for x in others), _places(others)
+        yield f"Rounding broke near ties of {ops} the other way, which is no fault: {places}."
 
 
 def _places(found: Sequence[Tie]) -> str:
