@@ -134,6 +134,7 @@ class Assessment:
         for key, flip in decisions.flips.items() if self._tolerance is None else ():
             lineage = subject.lineages.deciding[flip.place.steps]
             every[key], actuals[key] = references.of_flip(flip, lineage), flip.actual
+            flip.exact = flip.actual = None  # to free them
         return Judge(subject, decisions, every, actuals)
 
     def _is_sure(self, index: int) -> bool:

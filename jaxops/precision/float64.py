@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxops.jaxpr import eager, primitives
 from jaxops.jaxpr.execution import Place
-from jaxops.jaxpr.interpreter import Program
+from jaxops.jaxpr.interpreter import Program, constants
 from jaxops.jaxpr.walk import Step, bodies, solver_operands
 from jaxops.precision import retyping, running
 from jaxops.precision.evaluator import HIDDEN, DtypePolicy
@@ -62,7 +62,7 @@ class Float64(DtypePolicy):
         if inner := bodies(eqn):  # within a jaxops op
             if name == "custom_linear_solve":
                 operands = solver_operands(eqn.params, operands)
-            inputs = [*getattr(inner[0], "consts", ()), *operands]
+            inputs = [*constants(inner[0]), *operands]
             return Program.of(inner[0]).without_dead_code().run(inputs, self._equation, _literal)
         if not change or name in eager.MOVES or name in primitives.group("placements"):
             return eager.run_equation(eqn, operands)

@@ -15,6 +15,8 @@ from jaxops.jaxpr.walk import Step
 FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("float16", "float32", "float64"))
 SINGLE = 2.0**-23
 """The epsilon of float32."""
+FAINT = 2.0**-10
+"""float16 holds an array with a smaller peak to fewer bits than it has."""
 LARGE = 1 << 20
 """From this many elements, XLA repays the time to compile an elementwise function."""
 

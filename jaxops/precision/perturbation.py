@@ -50,7 +50,7 @@ class Perturbed(Float64):
         super().__init__(subject)
         self._epsilon, self._angles, self._exempt = epsilon, angles or {}, exempt
         self._random = np.random.default_rng(seed)
-        self._keys = self._random.integers(2**31, 2**32, 2, np.uint32) | np.uint32(1)
+        self._keys = _drawn_keys(self._random)
 
     def argument(self, array: Any) -> Any:
         return self._input(array, super().argument(array))
@@ -61,19 +61,14 @@ class Perturbed(Float64):
             return self._input(array, value)
         # A scalar such as 0.999 is part of the formula, and can be kept in float32 at no cost.
         is_moved = value != np.float32(value) and abs(value) < -LOW
-        return self.moved(value, SINGLE) if is_moved else widen(value)
+        return moved(value, SINGLE, self._keys) if is_moved else widen(value)
 
     def widened(self, array: Any) -> Any:
         narrow = is_inexact(array) and array.dtype != wide(array.dtype)
-        return self.moved(array) if narrow else widen(array)
+        return self._moved(array) if narrow else widen(array)
 
-    def moved(self, x: Any, epsilon: float | None = None) -> Any:
-        size = (epsilon or self._epsilon) / 2
-        if not is_float(x):
-            return self.moved(np.real(x), epsilon) + 1j * self.moved(np.imag(x), epsilon)
-        if x.size < LARGE:
-            return np.asarray(_moved(np.asarray(x), size, self._keys))
-        return compiled_map(lambda stored: _moved_by_xla(stored, size, self._keys), x)
+    def _moved(self, x: Any) -> Any:
+        return moved(x, self._epsilon, self._keys)
 
     def compute(self, step: Step, operands: list[Any], place: Place) -> list[Any]:
         if place.key in self._angles and self._epsilon > SINGLE:
@@ -88,7 +83,7 @@ class Perturbed(Float64):
         if step.op in primitives.group("sums") and len(operands) == 1 and is_float(operands[0]):
             return [self._sum(step, self.widened(operands[0]), results[0], place)]
         if step.op.startswith("random."):
-            return [self.moved(x) if is_inexact(x) else x for x in results]
+            return [self._moved(x) if is_inexact(x) else x for x in results]
         if not any(map(is_inexact, operands)) and not step.effects:  # floats from integers
             given = operands[0] if operands else None
             return [self._input(given, widen(x)) for x in results]
@@ -99,7 +94,7 @@ class Perturbed(Float64):
             return value
         if self._exempt(array):
             return widen(value)
-        return self.moved(value) if value.dtype == wide(value.dtype) else value
+        return self._moved(value) if value.dtype == wide(value.dtype) else value
 
     def _blurred(self, x: Any) -> Any:
         """Rotations spread their rounding over a whole matrix, whatever the size of an element."""
@@ -120,7 +115,21 @@ class Perturbed(Float64):
         return np.asarray(total + size * self._random.uniform(-1, 1, total.shape))
 
 
-def _moved(x: Any, size: Any, keys: Any) -> Any:
+def moved(x: Any, epsilon: float, keys: Any = None) -> Any:
+    """`x` in 64 bits, with each element moved by up to one rounding of that epsilon."""
+    keys = _drawn_keys(np.random.default_rng(0)) if keys is None else keys
+    if not is_float(x):
+        return moved(np.real(x), epsilon, keys) + 1j * moved(np.imag(x), epsilon, keys)
+    if x.size < LARGE:
+        return np.asarray(_hashed(np.asarray(x), epsilon / 2, keys))
+    return compiled_map(lambda stored: _hashed_by_xla(stored, epsilon / 2, keys), x)
+
+
+def _drawn_keys(random: np.random.Generator) -> np.ndarray:
+    return random.integers(2**31, 2**32, 2, np.uint32) | np.uint32(1)
+
+
+def _hashed(x: Any, size: Any, keys: Any) -> Any:
     """Each element is moved by a hash of its mantissa.
 
     So equal values stay equal, and neither its place nor a power of two changes how one moves.
@@ -134,4 +143,4 @@ def _moved(x: Any, size: Any, keys: Any) -> Any:
     return x * (1 + size * share * (abs(x) != 1))
 
 
-_moved_by_xla = jax.jit(_moved)
+_hashed_by_xla = jax.jit(_hashed)

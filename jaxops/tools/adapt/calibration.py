@@ -7,6 +7,7 @@ from typing import Any
 
 from jaxops.precision.assessment import Assessment
 from jaxops.precision.errors import Verdict
+from jaxops.precision.floats import FAINT
 from jaxops.precision.judge import Verdicts
 from jaxops.precision.search import fewest
 from jaxops.precision.sites import Site
@@ -18,7 +19,6 @@ TURNS = 10_000  # of a `while` loop, whose test may never be met in another dtyp
 
 _MARGIN = 0.5  # the share of the allowance that a search may use, since other inputs will differ
 _BUDGET = 6e9  # the work of a search, which is counted and not timed so that a plan repeats
-_FAINT = 2.0**-10  # float16 holds a value with such a peak to fewer bits than it has
 _SMALL = 2**16  # elements of an output that is cheap to check in every trial
 
 
@@ -67,7 +67,7 @@ class Calibration:
 
     def _fewest(self, everything: frozenset[Site], least: Verdicts) -> list[Site]:
         # Most often it is enough to widen what leaves the range.
-        crowded, faint = self._sites_with(ROOM, math.inf), self._sites_with(0, _FAINT)
+        crowded, faint = self._sites_with(ROOM, math.inf), self._sites_with(0, FAINT)
         places = self._subject.sites.places
         return fewest(
             [site for site in places if site in everything],

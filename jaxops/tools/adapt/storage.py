@@ -6,12 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxops.precision.floats import FLOAT16, FLOAT32, is_float, limits
+from jaxops.precision.floats import FAINT, FLOAT16, FLOAT32, is_float, limits
 from jaxops.precision.subject import Subject
 from jaxops.tools.adapt.rows import Conversion
 from jaxops.tools.adapt.treatment import Treatments
-
-_FAINT = 2.0**-10  # float16 holds a row with a smaller peak to fewer bits than bfloat16 has
 
 
 def conversions(subject: Subject, treatments: Treatments) -> dict[int, Conversion]:
@@ -36,7 +34,7 @@ def fits_float16(x: Any) -> bool:
     peaks: Sequence[Any] = (
         [sizes.max(tuple(axes)) for axes in others] if x.ndim > 1 else [sizes.max()]
     )
-    return all(np.all((p == 0) | ((p >= _FAINT) & (p <= limits(FLOAT16).largest))) for p in peaks)
+    return all(np.all((p == 0) | ((p >= FAINT) & (p <= limits(FLOAT16).largest))) for p in peaks)
 
 
 def converted(x: Any, dtype: str) -> Any:

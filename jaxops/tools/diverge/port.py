@@ -11,7 +11,7 @@ from jaxops.jaxpr.execution import Place
 from jaxops.precision.evaluator import Value
 from jaxops.precision.float64 import Float64
 from jaxops.precision.floats import SINGLE, is_inexact, limits, widen
-from jaxops.precision.perturbation import Perturbed
+from jaxops.precision.perturbation import moved
 from jaxops.precision.subject import Subject
 from jaxops.tools.diverge import jax_layers
 from jaxops.tools.diverge.jax_layers import Narrowed
@@ -77,10 +77,6 @@ class _Shadow(Float64):
 
     moves_inputs = True
 
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject)
-        self._mover = Perturbed(subject, 0.0, seed=0)
-
     def constant(self, array: Any, place: Place) -> Any:
         """A short binary fraction, such as 0.5, was written so."""
         is_short = is_inexact(array) and not array.ndim and math.frexp(abs(array))[0] * 16 % 1 == 0
@@ -88,7 +84,7 @@ class _Shadow(Float64):
 
     def widened(self, array: Any) -> Any:
         if is_inexact(array) and (epsilon := limits(array.dtype).epsilon) > SINGLE:
-            return self._mover.moved(array, 0.75 * epsilon)  # the mean rounding is smaller
+            return moved(array, 0.75 * epsilon)  # the mean rounding is smaller
         return widen(array)
 
 

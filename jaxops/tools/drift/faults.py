@@ -13,7 +13,7 @@ from jaxops.precision.assessment import Assessment
 from jaxops.precision.errors import Verdict
 from jaxops.precision.float64 import Float64
 from jaxops.precision.floats import is_inexact, limits
-from jaxops.precision.perturbation import Perturbed
+from jaxops.precision.perturbation import moved
 from jaxops.precision.search import fewest
 from jaxops.precision.sites import Site
 from jaxops.tools.drift import advice
@@ -47,7 +47,7 @@ class Diagnosis:
     def _shares(self) -> dict[Site, Share]:
         """A guess at each site's share in the error of a failing result or decision."""
         assessment, shares = self._assessment, dict[Site, Share]()
-        notes = [assessment.notes[i] for i in assessment.results if i in assessment.evidence]
+        notes = [assessment.notes[i] for i in assessment.evidence if i in assessment.results]
         notes += (self._ledger.deciding[flip.place.steps] for flip in assessment.changed.values())
         for note in notes:
             total = sum(share.error for share in note.shares.values())
@@ -166,9 +166,8 @@ class Diagnosis:
 
         def corrupts(keys: frozenset[int]) -> bool:
             epsilons = {key: limits(tables[key].dtype).epsilon for key in keys}
-            mover = Perturbed(subject, 0.0, seed=0)
-            moved = {key: mover.moved(tables[key], 0.6 * epsilons[key]) for key in keys}
-            verdicts = self._assessment.trial(Float64(subject, moved), floats).values()
+            replaced = {key: moved(tables[key], 0.6 * epsilons[key]) for key in keys}
+            verdicts = self._assessment.trial(Float64(subject, replaced), floats).values()
             gross = (x for x in verdicts if x.error > _TABLE_GAIN * max(epsilons.values()))
             if worst := max((x for x in gross if x.excess > 1), default=None):
                 tried[keys] = worst
