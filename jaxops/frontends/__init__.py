@@ -1,0 +1,1 @@
+"""Programs that were not written in JAX: ONNX graphs and PyTorch modules."""
