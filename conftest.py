@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jaxops
+from jaxops.core import compat
 
 jax.config.update("jax_num_cpu_devices", 2)  # for real placement and sharding
 
@@ -21,6 +22,10 @@ common = {"deadline": None, "suppress_health_check": list(HealthCheck), "print_b
 settings.register_profile("quick", max_examples=20, derandomize=True, database=None, **common)
 settings.register_profile("long", max_examples=1000, derandomize=False, **common)
 settings.load_profile("quick")
+
+# Collecting imports `checkify`, after which every kernel would be traced twice in every test.
+_checked = jax.make_user_context(False)
+compat.checkify_is_imported = lambda: _checked.value
 
 
 def pytest_collection_finish():
@@ -43,6 +48,12 @@ def _forget_programs(tests=itertools.count(1)):  # noqa: B008
     mappings = Path("/proc/self/maps")
     if next(tests) % 50 == 0 and mappings.exists() and mappings.read_bytes().count(b"\n") > 30_000:
         jax.clear_caches()
+
+
+@pytest.fixture(autouse=True)
+def _as_if_checkify_were_imported(request):
+    with _checked("checkify" in request.node.name):
+        yield
 
 
 @pytest.fixture

@@ -26,7 +26,8 @@ NEW = ("ascend910b", "ascend910_93", "ascend950")
 SOCS = OLD + NEW
 # `tests/ops/test_kinds.py` holds that these use every kind of primitive.
 ONE_OF_EACH_KIND = (
-    *("abs", "add", "divide", "floor_divide", "frexp", "ldexp", "less", "logical_not", "maximum"),
+    *("abs", "add", "ceil", "divide", "floor_divide", "frexp", "ldexp", "less", "logical_not"),
+    "maximum",
     *("polar", "pow", "tan", "argsort", "array_equal", "concatenate", "cumsum", "logsumexp"),
     *("median", "searchsorted", "sum", "top_k", "var", "cdist", "cross", "linalg.inv", "linalg.qr"),
     *("linalg.solve", "cann.axpy", "cann.logdet", "cann.unfold_grad", "random.uniform"),

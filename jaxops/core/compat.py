@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from types import CodeType
 from typing import Any
 
@@ -53,6 +53,7 @@ SEARCHSORTED = "SearchSorted"
 _LOWERED_BY_IMPL = ("linear_solve", "vprim")
 # JAX traces a custom derivative only when it needs it. These parameters give a jaxpr, in a tuple.
 DERIVATIVE_THUNKS = ("jvp_jaxpr_fun", "fwd_jaxpr_thunk")
+_CHECKIFY = "jax.experimental.checkify"
 
 
 def tracing() -> bool:
@@ -210,9 +211,24 @@ def register_experimental(primitive: Primitive, plain: Callable[..., Any]) -> No
         )
 
 
+def checkify_is_imported() -> bool:
+    """Whether `checkify` could be applied to what is being traced.
+
+    It reuses the jaxprs in jit's cache. So once this has said no, importing it empties the caches.
+    """
+    if _CHECKIFY not in sys.modules:
+        _clear_caches_on_import(_CHECKIFY)
+    return _CHECKIFY in sys.modules
+
+
+@cache
+def _clear_caches_on_import(module: str) -> None:
+    wrapt.register_post_import_hook(lambda _: jax.clear_caches(), module)
+
+
 def under_checkify() -> bool:
     """Whether `checkify` is tracing this call. It has no hook, and only the stack shows it."""
-    if not (tracing() and (module := sys.modules.get("jax.experimental.checkify"))):
+    if not (tracing() and (module := sys.modules.get(_CHECKIFY))):
         return False
     file = module.checkify.__code__.co_filename
     return any(frame.f_code.co_filename == file for frame, _ in traceback.walk_stack(None))

@@ -333,9 +333,11 @@ class _Elementwise(_Broadcasting):
 def show_to_checkify(function: Kernel, operands: Sequence[Any]) -> None:
     """`checkify` has no public hook, and looks for NaN only in JAX's own primitives.
 
-    This gives it some. Nothing uses their results, so they are never compiled.
+    This gives it some, in a process that has imported it. Nothing uses their results, so they are
+    never compiled.
     """
-    function(*(_stop_gradient._primitive.bind(x) if _is_inexact(x) else x for x in operands))
+    if compat.tracing() and compat.checkify_is_imported():
+        function(*(_stop_gradient._primitive.bind(x) if _is_inexact(x) else x for x in operands))
 
 
 def without_dead_code(function: Kernel) -> Kernel:
