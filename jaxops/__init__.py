@@ -5,6 +5,7 @@ from jaxops import cann as cann
 from jaxops import fft as fft
 from jaxops import linalg as linalg
 from jaxops import random as random
+from jaxops import scipy as scipy
 from jaxops import testing
 from jaxops.comparison.report import Comparison
 from jaxops.core.accuracy import accuracy

@@ -1,13 +1,11 @@
 """Chooses what stands for each name of `jax.numpy`, whichever JAX is installed."""
 
-import importlib
-import inspect
 from typing import Any
 
 import jax.numpy as jnp
 
 from jaxops.core.registry import NAMES, OPS
-from jaxops.numpy._routing import judged
+from jaxops.namespaces import names
 from jaxops.numpy._ufuncs import Ufunc
 from jaxops.tools.accelerate.api import accelerate
 
@@ -26,13 +24,9 @@ _STANDARD = ("__array_api_version__", "__array_namespace_info__")
 
 def fill(namespace: dict[str, Any]) -> None:
     """Give one of our modules the public names of JAX's module at the same path."""
-    module = namespace["__name__"]
-    theirs = vars(importlib.import_module(module.replace("jaxops", "jax", 1)))
-    public = [name for name in theirs if not name.startswith("_")]
-    for name in public:
-        if name not in namespace:  # as a submodule is
-            namespace[name] = _chosen(module, name, theirs[name])
-    namespace.update({name: theirs[name] for name in _STANDARD if name in theirs}, __all__=public)
+    names.fill(namespace, _chosen)
+    theirs = vars(names.original(namespace["__name__"]))
+    namespace.update({name: theirs[name] for name in _STANDARD if name in theirs})
 
 
 def _chosen(module: str, name: str, theirs: Any) -> Any:
@@ -40,10 +34,10 @@ def _chosen(module: str, name: str, theirs: Any) -> Any:
     ours = OPS[NAMES[path]].function if path in NAMES else None
     if isinstance(theirs, jnp.ufunc):
         return Ufunc(theirs, ours)
-    if ours or name in _ON_THE_HOST or inspect.isclass(theirs) or not callable(theirs):
+    if ours or name in _ON_THE_HOST:
         return ours or theirs
-    function = judged(accelerate(theirs) if path in _ACCELERATED else theirs, path)
+    if path not in _ACCELERATED:
+        return names.adopted(module, name, theirs)
+    function = names.adopted(module, name, theirs, accelerate(theirs))
     vars(function).pop("changes", None)
-    vars(function)["__wrapped__"] = theirs
-    function.__module__, function.__qualname__ = module, name  # where `pickle` looks for it
     return function

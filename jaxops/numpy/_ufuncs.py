@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxops.core.registry import OPS
-from jaxops.numpy._routing import judged
+from jaxops.namespaces.routing import judged
 
 # The methods that are ops of ours. The others are JAX's.
 _METHODS = {
