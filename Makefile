@@ -1,10 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: benchmarks check generate headline test test-compat test-long test-pretrained
+.PHONY: benchmarks check docs generate headline test test-compat test-long test-pretrained
 
 check: $(VENV)/.installed
 	$(VENV)/bin/python -m jaxops check tan ceil isclose precision_compare ones_like
+
+# The source is the whole repository: see docs/conf.py. A broken internal link is a warning.
+docs: $(VENV)/.installed
+	$(VENV)/bin/python -m pip install -q -e ".[docs]"
+	$(VENV)/bin/python -m sphinx -q --fail-on-warning --fresh-env -c docs -d build/doctrees . build/docs
+	@echo "The manual is at build/docs/index.html"
 
 generate: $(VENV)/.installed
 	$(VENV)/bin/python -m pip install -q -e ".[lint]"

@@ -1,1 +1,1 @@
-"""Timings beside jax.numpy, NumPy or SciPy, and PyTorch. `docs/speed.md` gives the method."""
+"""Timings beside JAX, NumPy or SciPy, and PyTorch. See `docs/reference/benchmarks.md`."""

@@ -1,4 +1,4 @@
-"""Write docs/appendix/catalogue.md from the records: `python -m scripts.catalogue [--check]`."""
+"""Write docs/reference/catalogue.md from the records: `python -m scripts.catalogue [--check]`."""
 
 import textwrap
 import tomllib
@@ -14,7 +14,7 @@ from jaxops.core.registry import OPS
 from jaxops.opinfo.variants import VARIANTS
 from scripts.markdown import table
 
-PAGE = Path(__file__).parents[1] / "docs" / "appendix" / "catalogue.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "catalogue.md"
 DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 FAMILIES: dict[str, list[str]] = DATA["families"]
 
@@ -48,9 +48,9 @@ def page() -> str:
     summary = (
         f"CANN's ops-math has {total} operators at `c419332`. jaxops has {len(found)} of them, and "
         f"**{total - len(found)} are missing**. An operator counts if an op of ours computes it, "
-        "or `jax.vjp` of one, or an expression in [`jaxops.numpy`](../numpy.md). A "
-        "[target](../chips.md#target) routes an op as the one operator that "
-        "[its row](ops.md) names. `python -m scripts.catalogue` writes this page."
+        "or `jax.vjp` of one, or an expression in `jaxops.numpy`. A "
+        "[target](../concepts/chips.md#targets) routes an op as the one operator that "
+        "[its row](ops.md#every-op) names. `python -m scripts.catalogue` writes this page."
     )
     lines = ["# CANN's catalogue", "", _wrapped(summary), "", "## Missing", ""]
     reasons = ([why, ", ".join(f"`{n}`" for n in names)] for why, names in missing(found).items())
@@ -71,7 +71,7 @@ def main(
     if not check:
         PAGE.write_text(page(), encoding="utf-8")
     elif not PAGE.exists() or PAGE.read_text(encoding="utf-8") != page():
-        print(f"docs/appendix/{PAGE.name} is out of date: run `python -m scripts.catalogue`")
+        print(f"docs/reference/{PAGE.name} is out of date: run `python -m scripts.catalogue`")
         raise typer.Exit(1)
 
 

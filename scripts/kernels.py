@@ -1,8 +1,8 @@
 """Which kernels CANN shows for a chip: `python -m scripts.kernels SOC OPS_MATH OPS_NN`.
 
 It prints the `[kernels]` of the chip's table, from checkouts of the two repositories.
-`docs/chips.md` gives the rule. Calls are followed by name, without regard to the conditions around
-them, so a kernel may be taken for built when another chip alone launches it.
+`docs/concepts/chips.md` gives the rule. Calls are followed by name, without regard to the
+conditions around them, so a kernel may be taken for built when another chip alone launches it.
 """
 
 import json

@@ -16,9 +16,10 @@ import typer
 from jaxops.core.registry import Op
 from jaxops.opinfo.database import INFOS
 from scripts import timings
+from scripts.commands import commands
+from scripts.headline import headline
 from scripts.markdown import table
 from scripts.observations import observations
-from scripts.targets import targets
 
 ROOT = Path(__file__).parents[1]
 SWEEPS = json.loads((ROOT / "tests" / "sweeps.json").read_text())
@@ -30,7 +31,7 @@ def ops() -> str:
         summary = (inspect.getdoc(op.function) or "").split("\n\n")[0].replace("\n", " ")
         return [names, op.cann, summary]
 
-    return table(["op", "in CANN", ""], (row(info.op) for info in INFOS.values()))
+    return table(["op", "in CANN", "what it computes"], (row(info.op) for info in INFOS.values()))
 
 
 def departures() -> str:
@@ -61,7 +62,7 @@ def sweeps() -> str:
 PARTS: dict[str, Callable[..., str]] = {
     f.__name__: f
     for f in (
-        *(ops, departures, sweeps, targets, timings.machines, timings.headline, timings.suite),
+        *(ops, departures, sweeps, commands, headline, timings.machines, timings.suite),
         *(timings.means, timings.throughput, timings.duel, timings.compare, timings.overheads),
         observations,
     )

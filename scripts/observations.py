@@ -63,13 +63,13 @@ def observations() -> str:
     ((largest, _),) = reports.most_common(1)
     rest = [case for case in every if case.url != largest]
     return (
-        f"The tables agree with **{_score(every)}** cases from {len(reports)} public reports, and "
-        f"with {_score(rest)} without [the largest report]({largest}). These cases differ:\n\n"
+        f"The tables agree with **{score(every)}** cases from {len(reports)} public reports, and "
+        f"with {score(rest)} without [the largest report]({largest}). These cases differ:\n\n"
         + table(["op", "dtype", "chip", "seen", "jaxops", "likely reason"], rows)
     )
 
 
-def _score(some: list[Case]) -> str:
+def score(some: list[Case]) -> str:
     return f"{sum(map(Case.agrees, some))} of {len(some)}"
 
 

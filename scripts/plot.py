@@ -27,7 +27,7 @@ def main() -> None:
     axes.grid(axis="x", alpha=0.3)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(left=False)
-    figure.savefig(ROOT / "docs" / "suite.png", dpi=100)
+    figure.savefig(ROOT / "docs" / "reference" / "suite.png", dpi=100)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """The manual's tables of timings, from `benchmarks/results.json`."""
 
 import json
-import re
 from collections import defaultdict
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
 from jaxops.opinfo.database import INFOS
@@ -28,14 +27,13 @@ def speed(ms: dict[str, float], *peers: str, ours: str = "jaxops") -> float:
     return min(ms[peer] for peer in peers if peer in ms) / ms[ours]
 
 
-def speeds(section: str, *ops: str, times: str = "ms", peer: str = "jax") -> Ratios:
-    """The speed beside a peer's of each row of a section, or of the rows of these ops."""
-    rows = {k: row[times] for k, row in RESULTS[section].items() if peer in row[times]}
-    return {k: speed(ms, peer) for k, ms in rows.items() if not ops or re.split(",? ", k)[0] in ops}
+def speeds(section: str, times: str = "ms") -> Ratios:
+    """The speed beside JAX's of each row of a section."""
+    return {name: speed(row[times], "jax") for name, row in RESULTS[section].items()}
 
 
-def slowdowns(section: str, *ops: str, times: str = "ms") -> Ratios:
-    return {name: 1 / ratio for name, ratio in speeds(section, *ops, times=times).items()}
+def slowdowns(section: str, times: str) -> Ratios:
+    return {name: 1 / ratio for name, ratio in speeds(section, times).items()}
 
 
 def group_speeds(group: str, dtype: str, ours: str, *peers: str, section: str = "2^20") -> Ratios:
@@ -70,20 +68,6 @@ def machines() -> str:
         f"\nThe figures of {', '.join(sections[name])} are from {name}." for name in others
     )
     return f"Measured on the CPU backend: {usual}." + "".join(exceptions)
-
-
-def headline() -> str:
-    ratios, unseen = speeds("headline"), speeds("unseen")
-    first = slowdowns("headline", times="first call ms")
-    return (
-        f"Under `accelerate`, **{len(unseen)} ordinary programs that we never tuned on run "
-        f"{mean(unseen):.2f} times as fast as on plain {JAX}**,\nby geometric mean. Their median "
-        f"is {median(unseen.values()):.2f}, the best {max(unseen.values()):.1f} and the worst "
-        f"{min(unseen.values()):.2f}. The {len(ratios)} that we did tune on gain "
-        f"**{mean(ratios):.2f} times**,\nwith a median of {median(ratios.values()):.2f}, from "
-        f"{min(ratios.values()):.2f} to {max(ratios.values()):.1f}. Their first call takes "
-        f"{mean(first):.2f} times as long on average, and {max(first.values()):.1f} times at worst."
-    )
 
 
 def suite(group: str) -> str:

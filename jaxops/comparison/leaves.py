@@ -22,7 +22,7 @@ Value = Annotated[bool | int | float | complex, Decoded(number)]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Leaf(Reported):
-    """How one array compares with its golden. `docs/compare.md` defines each field.
+    """How one array compares with its golden. `Comparison` describes each field.
 
     Errors are over the pairs in which both values are finite. They are NaN if NaN or a mismatch
     leaves no such pair. They are also NaN for a leaf that one side lacks or whose shapes differ,

@@ -19,7 +19,7 @@ ATTRIBUTES = {
     "transposed": "",
     "global": "",
 }
-"""How a sentence gives the value of each, unless it is a flag. `docs/tables.md` defines them."""
+"""How a sentence gives the value of each, unless it is a flag. See `docs/reference/formats.md`."""
 
 
 @dataclass(frozen=True)

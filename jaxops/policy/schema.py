@@ -1,4 +1,4 @@
-"""The format of a table file, versions 1 and 2. `docs/tables.md` describes it."""
+"""The format of a table file, versions 1 and 2. `docs/reference/formats.md` describes it."""
 
 import io
 import json

@@ -42,7 +42,7 @@ _FOLDER = _PACKAGE / "devices" if (_PACKAGE / "devices").is_dir() else _PACKAGE.
 
 @dataclass(frozen=True)
 class Row:
-    """What one chip does with one op. The fields are the keys of `docs/tables.md`."""
+    """What one chip does with one op. The fields are the keys in `docs/reference/formats.md`."""
 
     refuses: frozenset[str] = frozenset()
     converts: frozenset[tuple[str, str]] = frozenset()

@@ -1,4 +1,4 @@
-"""The manifest of a folder of golden data. `docs/golden.md` describes each field."""
+"""The manifest of a folder of golden data. `docs/reference/formats.md` describes each field."""
 
 import json
 import os

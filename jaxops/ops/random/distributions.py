@@ -1,4 +1,4 @@
-"""Draws of numbers. docs/random.md describes the streams, and what each was checked against."""
+"""Draws of numbers. `jaxops.random` describes the streams, and what each was checked against."""
 
 from __future__ import annotations
 

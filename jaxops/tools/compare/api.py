@@ -70,7 +70,7 @@ def compare(
         shape: That of the plain tensor, if both sides are blocked. Or that of raw files.
         dtype: That of raw `.bin` files, and of bfloat16 or float8 that NumPy saved.
         golden_dtype: The same for `golden` alone.
-        ignore: Shell patterns of files to leave out, such as "*.log". Any other file that is
+        ignore: Shell patterns of files to leave out, such as `"*.log"`. Any other file that is
             skipped and could hide a difference prevents a pass.
 
     Returns:
