@@ -1,4 +1,32 @@
-"""The operators of CANN that NumPy has no counterpart for, under their own names."""
+"""The operators of CANN that NumPy has no counterpart for, under their own names.
+
+They keep the names, order and defaults of CANN's arguments, and share these rules:
+
+- A formula is rounded once. It is computed in float64 on the CPU, and in float32 elsewhere.
+- Operands are promoted and broadcast as in JAX, even where CANN wants them alike.
+- Attributes, and arguments that decide a shape, are static under `jit` even where CANN passes a
+  tensor. An empty list of axes means every axis, unless `noop_with_empty_axes` is set.
+- An op returns what CANN overwrites. Most backward operators are `jax.vjp` of the op.
+- A bad index is an error if it is known, and is dropped if it is traced.
+
+An op's route follows its entry point. With only an operator definition, it runs on the AI Core in
+the chips and dtypes that this declares, and is otherwise unknown. Where ops-math has no kernel for
+the A2 or A3, the dtypes come from the graph compiler's op library, as copied in the tests of
+hicann/ge at `ffdcbc9f7`. The hardware random generator counts as the AI Core.
+
+Of the 60 ops whose golden script in ops-math (`c419332`) runs without a device, 55 agree with it
+apart from rounding. In the other five, the script differs from CANN's kernel or from NumPy, and we
+follow those: `im2col` in NHWC, an empty `strided_slice`, `truncate_div` of half types, `kl_div_v2`
+of an infinite target, and `histogram_fixed_width` up to `inf`.
+
+We do not follow a kernel that departs from the mathematics in these cases:
+
+- `sqrt_grad(0, 0)` is NaN, where the ascend950 gives 0.
+- `power` is NumPy's `**`. The kernel takes -0 for 0, gives NaN for `-inf` to any fraction, and
+  hides a NaN under a `scale` of 0.
+- `reduce_log_sum` of an empty array is `-inf`, where CANN gives 0.
+- `stack_ball_query` fills spare places with the first index, which the A2 takes modulo 1,024.
+"""
 
 # isort: split
 # `python -m scripts.exports` writes the rest.

@@ -47,6 +47,34 @@ class Comparison(Stored):
     (True, False, 0.5)
     >>> report.leaves["['w']"].worst_index
     (1,)
+
+    Each leaf has these fields:
+
+    - `passed`, `reason`, `rule`: The verdict, why it failed, and the limits that it was held to.
+    - `golden_dtype`, `actual_dtype`, `golden_shape`, `actual_shape`: None for a side that lacks the
+      leaf. `actual_name` is set if the names differ.
+    - `size`, `mismatches`: The number of elements, and of those that miss.
+    - `max_abs_error`, `mean_abs_error`, `rmse`: Of `abs(actual - golden)`.
+    - `max_rel_error`, `mean_rel_error`: That error over `abs(golden)`. A golden of 0 counts as
+      2^-23, or 2^-52 if either side is float64.
+    - `max_ulp`, `mean_ulp`: That error over the spacing of the actual dtype at the golden.
+    - `one_thousandth_ratio`, `five_thousandths_ratio`: The share of elements with a relative error
+      below 0.001 and 0.005.
+    - `cosine`: The cosine similarity. It is 1 if both sides are zero, and NaN if one is.
+    - `golden_nans`, `golden_infs`, `actual_nans`, `actual_infs`: Counts. `nonfinite_mismatches`
+      counts those that the other side lacks.
+    - `worst_index`, `worst_golden`, `worst_actual`: The first non-finite mismatch, or else the
+      element that is furthest past its limit.
+    - `where`, `miss_box`: The pattern of the misses in words, and the start, stop and step on each
+      axis of a box that holds them all. Above 2^18 misses, repeating runs are not looked for.
+    - `top1_agreement`, `kl_divergence`: With `logits=True`, the share of rows with the same
+      `argmax`, and the mean KL divergence from the golden's softmax, in nats. If some leaves have
+      "logits" in their names, only those get them. They do not change the verdict.
+    - `cann_mixed`: For golden data, whether CANN's own standard passes it.
+
+    Errors have the precision of float64 without its limits of range. The names follow Huawei's
+    msprobe, which differs in three ways: it measures ULP at a golden of 0 as if that were 1, takes
+    norms below 2^-52 for zero, and ignores the sign of an infinity.
     """
 
     __module__ = "jaxops"

@@ -80,5 +80,12 @@ def accuracy(max_ulp: float | None) -> Accuracy:
     >>> with jaxops.accuracy(max_ulp=0.5):
     ...     print(jaxops.exp(x) == np.float32(np.exp(np.float64(x))))
     True
+
+    Half types, complex numbers, reductions, `hypot`, `logaddexp2` and the special functions in
+    float64 keep their usual bounds. At 0.5, every float32 NaN is `0x7FC00000`. Binary and special
+    ops then round their float64 kernel once, so they can miss only within 2^-25 ULP of a midpoint.
+
+    A derivative uses the bound that was in force when the op was called. Under `max_ulp=4`, first
+    derivatives reached 4.2 ULP on float32 samples.
     """
     return Accuracy(checked("accuracy", max_ulp))

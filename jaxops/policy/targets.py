@@ -198,6 +198,14 @@ def target(
     >>> with jaxops.target("A2"):
     ...     jaxops.ceil(jnp.bfloat16(1.5))
     Array(2, dtype=bfloat16)
+
+    A refused dtype, or a rank above 8, raises `UnsupportedError`. Under `jit`, a warning fires when
+    the function is traced. A target nests, is local to its thread and is part of jit's cache key.
+    `JAXOPS_TARGET`, which is read on import, sets a default.
+
+    Called eagerly, an op moves its operands to its engine's backend, and its result back to the AI
+    Core's. Inside `jit`, JAX cannot move one op to another device. An op on the AI CPU is then
+    offloaded to the host, and other overrides have no effect.
     """
     if on_fallback not in get_args(OnFallback):
         raise ValueError(f'target: on_fallback is "allow", "warn" or "error", not {on_fallback!r}')
@@ -227,6 +235,10 @@ def route(
 
     >>> jaxops.route("ceil", "float64", soc="ascend910b").reason
     'the launcher sends float64 to the AI CPU'
+
+    A route that also depends on shapes or attributes gives the ordinary case, and its reason says
+    what varies. An op for which CANN publishes no launcher, such as `isnan`, is unknown. An op that
+    CANN lacks, such as `median`, has the worst route that `explain` finds in JAX's version of it.
     """
     policy = active() if soc is None else Policy(tables.load(soc))
     if policy is None:

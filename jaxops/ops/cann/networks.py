@@ -125,6 +125,8 @@ def add_lora(
 ) -> Array:
     """`y` plus a low-rank update, `scale * B @ A @ x`, with an adapter of its own for each row.
 
+    It gathers a copy of the weights for each row, so it suits decoding more than long prompts.
+
     Args:
         y: The rows to update, `[batch, H3]`.
         x: The inputs, `[batch, H1]`.

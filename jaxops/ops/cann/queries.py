@@ -60,6 +60,8 @@ def ball_query(
 ) -> Array:
     """The first points of a cloud that lie within a distance of each centre, as in PointNet++.
 
+    It holds the distance from every centre to every point of its cloud in memory.
+
     Args:
         xyz: The clouds, `[B, 3, N]`.
         center_xyz: The centres, `[M, B, 3]`.
@@ -95,6 +97,9 @@ def stack_ball_query(
     sample_num: int,
 ) -> Array:
     """`ball_query` for clouds of different sizes, which lie end to end.
+
+    It holds the distance from every centre to the points of all clouds in memory. As in CANN's
+    kernel, float16 is measured in float16.
 
     Args:
         xyz: The points of every cloud, `[3, N]`, as CANN's kernel reads them.

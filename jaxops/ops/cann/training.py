@@ -57,7 +57,15 @@ def silent_check(
     """Detects a silent fault by a statistic that is not finite, is too large, or jumps.
 
     The jump is the distance from the previous value, in units of the range of the earlier ones.
-    CANN does not publish its own formula for that: see the manual.
+    It counts only if that range is not empty and the previous value is finite.
+
+    The state fits in the carry of a `scan`. The check sees only faults that make the statistic much
+    larger, so a flip of a low bit passes. In mode 1, a finite fault enters the state and dulls
+    later checks. Nothing is logged or restarted, so act on the result.
+
+    CANN publishes the thresholds, results and modes, but not the kernel. The formula of the jump,
+    and what modes 2 and 3 do to the gradient and the state, are our reading. A chip's verdict can
+    therefore differ near a limit.
 
     Args:
         val: A statistic of this step, such as the gradient's norm.
@@ -120,8 +128,13 @@ def silent_check_v2(
 ) -> tuple[Array, Any, Array, Array]:
     """Detects a silent fault by a statistic that is not finite, or far above its moving average.
 
-    The limits are multiples of `avg / (1 - beta1**step)`, and at step 0 of `avg` itself. CANN does
-    not publish how it updates the average: see the manual.
+    The limits are multiples of `avg / (1 - beta1**step)`, and at step 0 of `avg` itself.
+
+    CANN does not publish the kernel, so the average, `beta1 * avg + (1 - beta1) * val`, is our
+    reading. Its page prints the correction as `(1 - beta1)**step`, with which the limit would grow
+    a hundredfold at each step. A value that is not finite does not enter the average. CANN's `max`
+    and `dst_*` arguments are left out, since no published formula uses them. The caveats of
+    `silent_check` apply here too.
 
     Args:
         val: A statistic of this step that is never negative, such as the gradient's squared norm.

@@ -288,6 +288,8 @@ def div_no_nan(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def mul_no_nan(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 * x2`, but 0 where `x2` is 0, even if `x1` is infinite or NaN.
 
+    Where `x2` is 0, the gradient is the product's if `x1` is finite, and otherwise 0.
+
     Args:
         x1: The factor that may be infinite or NaN.
         x2: The factor whose zeros mask the result. It broadcasts with `x1`, and counts as 0 if it
@@ -312,6 +314,8 @@ def mul_no_nan(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 @broadcasting
 def xdivy(x: ArrayLike, y: ArrayLike, /) -> Array:
     """`x / y`, but 0 where `x` is 0, even if `y` is 0 or NaN.
+
+    Where `x` is 0, the gradient is the quotient's if `y` is finite and not 0, and otherwise 0.
 
     Args:
         x: The dividend. It counts as 0 if it is flushed.

@@ -28,6 +28,10 @@ def astype(
 
     A float is truncated to an integer and wraps, as in NumPy, where `jax.numpy` saturates.
 
+    A float passes through int32 on its way to an integer, or through int64 for uint32 and the
+    64-bit types. NaN and whatever does not fit become the most negative value there. That is
+    NumPy's result on x86-64, on every backend. To saturate, `clip` first.
+
     Args:
         x: The array or scalar to convert. Dropping an imaginary part gives a `ComplexWarning`.
         dtype: The dtype to convert to. None is JAX's default float.

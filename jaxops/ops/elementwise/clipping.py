@@ -75,6 +75,8 @@ def clip(
 ) -> Array:
     """`minimum(maximum(arr, min), max)`. A limit that is None, or past the dtype's, is left out.
 
+    On a limit, the operand and the limit each get half of the gradient. At NaN the gradient is 0.
+
     Args:
         arr: The real values to limit. It is required, despite its default.
         min: The lower limit, which broadcasts with `arr`, or None.
@@ -112,6 +114,8 @@ def nan_to_num(
     neginf: ArrayLike | None = None,
 ) -> Array:
     """`x` with NaN and the infinities replaced, by default with 0 and the largest numbers.
+
+    The gradient of a value that is replaced goes to its replacement.
 
     Args:
         x: An array or a scalar. The parts of a complex number are replaced separately.

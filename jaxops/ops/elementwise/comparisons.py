@@ -172,6 +172,9 @@ def where(
 ) -> Any:
     """`x` where the condition is not zero, and else `y`. Without them, the indices where it is.
 
+    The side that is not chosen gets a zero gradient, and zero times an infinite derivative is NaN.
+    Give that side a harmless input too, or use `div_no_nan`, `mul_no_nan` or `xdivy`.
+
     Args:
         condition: An array or a scalar of any dtype. Subnormals and NaN are true.
         x: The values where it is true. All three operands broadcast.

@@ -124,6 +124,8 @@ def conj(x: ArrayLike, /) -> Array:
 def angle(z: ArrayLike, deg: bool = False) -> Array:
     """The angle from the positive real axis, from -pi to pi, or in degrees.
 
+    The derivative is 0 at 0, and for real numbers.
+
     Args:
         z: A complex or real array or scalar.
         deg: Whether to give degrees instead of radians. It is static under `jit`.

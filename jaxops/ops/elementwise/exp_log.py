@@ -281,6 +281,9 @@ def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     Error on the CPU: at most 1 ULP in half types and float32; 2 in float64; 8 in complex types. For
     complex numbers, ULPs are measured at the result times `1 + abs(x2 * log(x1))`.
 
+    There is no complex bound once `abs(x2 * log(x1))` reaches 2**50. The mixed second derivative's
+    ULPs are measured at `x1**(x2 - 1)`.
+
     >>> jaxops.pow(jnp.array([3, 2]), jnp.array([100, -1]))
     Array([-818408495,          0], dtype=int32)
     """

@@ -37,6 +37,8 @@ def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """What `floor_divide` leaves over, with the sign of the divisor, like Python's `%`.
 
+    The derivative is 1 by `x1` and minus the integer quotient by `x2`, even at the jumps.
+
     Args:
         x1: The dividend, a real number.
         x2: The divisor. It broadcasts with `x1`.
@@ -57,6 +59,8 @@ def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 @broadcasting
 def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The exact remainder with the sign of the dividend, like C's `fmod`.
+
+    The derivative is 1 by `x1` and minus the integer quotient by `x2`, even at the jumps.
 
     Args:
         x1: The dividend, a real number.

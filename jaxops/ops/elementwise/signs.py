@@ -61,6 +61,8 @@ def abs(x: ArrayLike, /) -> Array:
 def sign(x: ArrayLike, /) -> Array:
     """-1, 0, 1 or NaN, and `x / abs(x)` for a complex number.
 
+    The derivative is 0 for a real number. For a complex one it is that of `x / abs(x)`, and 0 at 0.
+
     Args:
         x: An array or a scalar of any dtype but bool.
 

@@ -91,6 +91,8 @@ def lgamma(x: ArrayLike) -> Array:
     Error on the CPU: at most 1 ULP in half types; 4 in float32; 16 in float64. Below zero, ULPs are
     measured at `max(1, lgamma(1 - x))` if the result is smaller.
 
+    Below zero, the derivative's ULPs are measured as for `digamma`.
+
     >>> jaxops.lgamma(jnp.array([1.0, 2.0, -3.0]))
     Array([ 0.,  0., inf], dtype=float32)
     """
@@ -110,6 +112,8 @@ def digamma(x: ArrayLike) -> Array:
 
     Error on the CPU: at most 1 ULP in half types; 4 in float32; 16 in float64. Below zero, ULPs are
     measured at `max(1, log(1 - x))` if the result is smaller.
+
+    Below zero, the second derivative's ULPs are measured at its value at `1 - x`.
 
     >>> print(f"{jaxops.digamma(1.0):.5f}")  # minus Euler's constant
     -0.57722
@@ -148,6 +152,8 @@ def i1e(x: ArrayLike) -> Array:
         An array of the shape and dtype of `x`. Integers become floats.
 
     Error on the CPU: at most 1 ULP in half types; 4 in float32; 16 in float64.
+
+    The ULPs of its derivatives are measured at the same derivatives of `i0e`.
 
     >>> print(f"{jaxops.i1e(-1000.0):.5f}")  # the function is odd
     -0.01261
@@ -227,6 +233,9 @@ def dawsn(x: ArrayLike) -> Array:
 
     Error on the CPU: at most 1 ULP in half types; 4 in float32; 16 in float64.
 
+    The first derivative's ULPs are measured at 0.5 for `abs(x)` from 0.5 to 2, and the second's
+    from 1 to 2.
+
     >>> print(f"{jaxops.dawsn(1.0):.5f} {jaxops.dawsn(1000.0):.5f}")  # it tends to 1 / (2x)
     0.53808 0.00050
     """
@@ -285,6 +294,8 @@ def spence(x: ArrayLike) -> Array:
 
     The dilogarithm `Li2(z)` is `spence(1 - z)`.
 
+    At `inf` it is `-inf`, where SciPy gives NaN.
+
     Args:
         x: A real array or scalar. A negative value gives NaN.
 
@@ -306,6 +317,8 @@ def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
 
     CANN's `Zeta` needs a `q`, of the shape of `x`.
 
+    A NaN always gives NaN, where SciPy gives `inf` if the other operand is at a pole.
+
     Args:
         x: The real exponent. Riemann's function takes any, and Hurwitz's gives NaN below 1. Both
             are `inf` at 1.
@@ -317,6 +330,11 @@ def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
 
     Error on the CPU: at most 1 ULP in half types; 4 in float32; 16 in float64. For a negative `q`,
     ULPs are measured at the largest term of the sum if the result is smaller.
+
+    With a `q`, the ULPs of the derivatives by `x` are measured at `zeta(x, q)`, and those of the
+    mixed one at its derivative by `q`. The derivative of Riemann's function is within 16 ULP in
+    float32 and 128 in float64. Those are measured at the function if that is larger, or below -1 at
+    `zeta(x) / sin(pi * x / 2)`. Its higher derivatives have no stated bound.
 
     >>> print(f"{jaxops.zeta(2.0, 0.5):.4f} {jaxops.zeta(-1.0):.5f}")  # pi**2 / 2 and -1/12
     4.9348 -0.08333

@@ -85,6 +85,9 @@ def sinc(x: ArrayLike, /) -> Array:
 
     Error on the CPU: at most 0.5 ULP in half types; 1 in float32 and float64; 8 in complex types.
 
+    Beyond `abs(x) = 1`, the first derivative's ULPs are measured at `1 / abs(x)`. The second's are
+    measured at the smaller of 1 and `1 / abs(x)`.
+
     >>> jaxops.sinc(jnp.arange(3))
     Array([1., 0., 0.], dtype=float32)
     """

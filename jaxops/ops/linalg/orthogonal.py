@@ -60,6 +60,9 @@ def qr(a: ArrayLike, mode: Mode = "reduced") -> Any:
 
     Its signs are LAPACK's, in a batch of any size.
 
+    Past the rank of a matrix, the columns of Q can depend on the size of the batch. The derivative
+    needs full rank.
+
     Args:
         a: Matrices of the shape `(..., m, n)`.
         mode: With `k = min(m, n)`, "reduced" gives Q of `m x k` and R of `k x n`. "complete" gives
@@ -92,6 +95,9 @@ def eigh(a: ArrayLike, UPLO: str | None = None, symmetrize_input: bool = True) -
 
     The sign of an eigenvector is arbitrary, and so is the basis for a repeated eigenvalue. In a
     large batch of small matrices they may differ from those that a matrix has alone.
+
+    A NaN or an infinity makes all of that matrix's results NaN. At a repeated value the vectors
+    have no derivative, as in JAX, but a function of the values alone has one.
 
     Args:
         a: Matrices of the shape `(..., n, n)`.
@@ -137,6 +143,9 @@ def svd(
     A column of U and its row of Vh may change sign together, and the basis for a repeated or zero
     value is arbitrary. In a large batch of small matrices they may differ from those that a matrix
     has alone. All arguments but `a` are static under `jit`.
+
+    A NaN or an infinity makes all of that matrix's results NaN. At a repeated value the vectors
+    have no derivative, as in JAX, but a function of the values alone has one.
 
     Args:
         a: Matrices of the shape `(..., m, n)`.

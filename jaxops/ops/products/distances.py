@@ -67,6 +67,10 @@ def cdist(x1: ArrayLike, x2: ArrayLike, p: float = 2.0) -> Array:
     derivative is zero where two points coincide. Memory grows with the result and the operands,
     in the gradient too.
 
+    It sums the differences of the coordinates, because the quicker formula with a matrix product
+    cancels for near points. For an infinite `p`, every coordinate that ties for the largest
+    difference gets the whole gradient.
+
     Args:
         x1: Points, of the shape `(..., n, d)`.
         x2: Points, of the shape `(..., m, d)`. The leading axes broadcast.

@@ -92,7 +92,9 @@ def histogram(
 ) -> tuple[Array, Array]:
     """The count or weight in each bin, and the bins' edges.
 
-    As in `jax.numpy`, both have the float type of the data. Counts are rounded once.
+    As in `jax.numpy`, both have the float type of the data. Counts are rounded once, so
+    convert half types to float32 for exact counts above 2,048 (float16) or 256 (bfloat16). A range
+    or edges that are reversed or not finite are an error, unless they are traced.
 
     Args:
         a: The real data, in any shape.

@@ -227,6 +227,9 @@ def logsumexp(
     With `return_sign` the result is the logarithm of the sum's magnitude, and its sign. An element
     that is `-inf` or masked off has a zero gradient, even if all are.
 
+    Terms that are tiny beside the largest still count, so `[0, -40]` gives 4.2e-18. Complex
+    operands take JAX's function, which gives 0 there.
+
     Args:
         a: The exponents.
         axis: The axis or axes to reduce, or None for all. It is static under `jit`.

@@ -103,6 +103,11 @@ def quantile(
 ) -> Array:
     """The value below which the fraction `q` of the elements lies.
 
+    A `q` that is a Python number or a NumPy array keeps all its digits on the CPU, and raises if it
+    is out of range. One that is a JAX array is clamped, as in `jax.numpy`. Between a number and an
+    infinity lies that infinity, where NumPy can give NaN. A sharded axis is gathered. The same goes
+    for `percentile` and the `nan` forms.
+
     Args:
         a: A real array. A NaN makes its result NaN. The axes to reduce must not be empty.
         q: A float from 0 to 1, or a vector of them. It may be traced.

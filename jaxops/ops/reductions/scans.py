@@ -27,6 +27,9 @@ def cumsum(
 ) -> Array:
     """The running sum along an axis, or of the flattened array. Half types are rounded once.
 
+    On the CPU, float32 is accumulated in float64. A float64 sum that has once been infinite stays
+    so, as in NumPy.
+
     Args:
         a: The array to accumulate.
         axis: The axis to run along, or None for the flattened array. It is static under `jit`.

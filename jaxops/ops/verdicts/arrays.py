@@ -51,6 +51,9 @@ def precision_compare(golden: ArrayLike, actual: ArrayLike, detect_type: int = 2
 
     There is no tolerance: -0 differs from +0, and a NaN equals a NaN of the same bits.
 
+    CANN confirms only that a `detect_type` of 2 gives 503. That 0 and 1 give 501 and 502, that bits
+    are compared, and that empty arrays give 0 are our reading.
+
     Args:
         golden: The trusted result.
         actual: The result to check, of the same shape and dtype.

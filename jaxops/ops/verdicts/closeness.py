@@ -34,6 +34,9 @@ def isclose(
     Subnormals count, half types neither overflow nor round, and the difference of two integers is
     exact. The tolerances may be arrays or traced, and a new value does not recompile.
 
+    CANN's op wants one dtype, rounds the tolerances to float32, and on ascend950 compares int32 as
+    float32. jaxops does none of that, even under a target.
+
     Args:
         a: The values to check.
         b: The reference values. They broadcast with `a`.

@@ -67,6 +67,62 @@ def accelerate(
     Array([-1., -0.], dtype=float32)
     >>> [row.op for row in fast.changes(x).replaced]
     ['sort']
+
+    These are the rewrites, by their names in the report and in `only`. All were tuned on JAX 0.12,
+    and those marked † need it.
+
+    - `convolution`: Depthwise, grouped, few-channel and transposed convolutions, from 2^16 products
+      (2^13 in a loop), with at most 16 pairs of channels in a group. Kernels of 1,200 taps or more
+      use an FFT, unless they are float64. Also dense convolutions that XLA runs as scalar loops,
+      and the gradients of grouped or 1 x 1 kernels.
+    - `reduce`: Reductions of up to 8 terms or over up to 4 columns, from 2^12 elements. Also long
+      ones in a loop or under a mask†, which are fused with the ops before them.
+    - `argmax`: `argmax` and `argmin`, from 2^12 elements.
+    - `pool`: Sum and max pooling with windows of up to 32, and the gradient of max pooling, from
+      2^11 floats.
+    - `stencil`: `u.at[1:-1, 1:-1].set(...)` of slices of `u`, from 2^12 elements, and slices of a
+      `jnp.pad`†, from 2^16.
+    - `searchsorted`†: From 2^12 queries into fewer than 2^18 values. This also serves `interp` and
+      `histogram`.
+    - `top_k`, `sort`: `top_k`, and sorts of which only one end is read, for keys of up to 32 bits
+      and a `k` of up to 16 (48 in long rows).
+    - `fft`: The FFT of real data, from 2^16 elements.
+    - `scatter`: A gather that feeds a scatter, as in a graph network, from 2 MB of updates.
+    - `log1p`: The core of `logaddexp`, `softplus` and `log_sigmoid`, from 2^10 elements.
+    - `cholesky`, `lu`, `solve_triangular`: Batches of 256 matrices, or fewer in a loop, of up to 16
+      rows† (otherwise 4). `jaxops.linalg` describes these kernels.
+    - `matmul`, `transpose`: Products of up to 12 terms†, or with 9 to 32 columns.
+    - `threefry`, `normal`: Random bits, `split` and `fold_in`, from 1,024 results or in a loop.
+    - `gamma`, `gamma_grad`†, `poisson`†: These samplers and those built on them, for Threefry keys.
+    - `simulation`: A `lax.map` of 16 or more small random draws, such as NumPyro's `Predictive`.
+    - `scan`: A residual of 2^10 elements or more that is the same at every step.
+
+    Our kernels also replace transcendental primitives, `pow`, `rem`, sorts and cumulative ops, and
+    `qr`, `eigh` and `svd` up to 4 x 4. Measurements that ship with the package decide: ours must be
+    no less accurate and at least 1.25 times as fast, and the array must have 2^14 elements (2^10 in
+    a loop) or 1,024 matrices (256 in a loop). JAX 0.8.1, 0.10.2 and 0.12.2 were measured on x86,
+    and a patch release counts as its series. On another series a kernel must have gained 3 times.
+
+    Arrays, keys, refs and Flax NNX variables are traced. So is a Python float that is itself an
+    argument, unless `fn` needs its value. Every other argument is static, and a change anywhere
+    inside it traces `fn` again. To trace those too, use `accelerate(jax.jit(fn))`. A jitted `fn`
+    keeps its options, static and donated arguments, and shardings. As under `jit`, a change to a
+    global or a closure goes unnoticed. The overhead of a call is about twice that of `jit`.
+
+    Limits:
+        - Nothing changes with a symbolic size, under `checkify`, or on several devices outside a
+          `shard_map` over the whole mesh. Callbacks, Pallas kernels and exported functions are not
+          entered, and the report names them.
+        - An infinity or NaN may reach fewer outputs of a convolution than in XLA, which multiplies
+          the padding too. Our elementwise and cumulative kernels do not flush subnormals, and
+          `zeta` is `inf` at every pole.
+        - An eigenvector or singular vector may get the other sign. LU pivots above 8e37 in float32
+          differ from LAPACK's, which flushes their reciprocals.
+        - `max_ulp` bounds each primitive, and not the result. `jnp.log10` is a `log` and a product,
+          and stays 2 ULP off, so call `jaxops.log10`. The report's `beyond_bound` names the ops
+          that may miss the bound, but not those that only flush subnormals.
+        - `grad(accelerate(f, max_ulp=1))` takes our derivatives, whereas
+          `accelerate(grad(f), max_ulp=1)` keeps JAX's formulas and replaces the ops in them.
     """
     require_callable("accelerate", fn)
     options = Options(checked("accelerate", max_ulp), None if only is None else _primitives(only))

@@ -44,6 +44,46 @@ def adapt(
     ([('sort', True)], [])
     >>> plan.function(jnp.array([2**30 + 1, 2**30, -5]))
     Array([        -5, 1073741824, 1073741825], dtype=int32)
+
+    An exact rewrite gives the original's result for every input. It is used only if each op in it
+    reaches a better engine.
+
+    - Unsigned arithmetic uses the bits of the signed type.
+    - An integer sort or `top_k` makes a stable pass by float32 keys for each 16 bits.
+    - An op in a dtype that the AI Core lacks runs in a wider one, and a cast goes through a dtype
+      that loses nothing.
+    - Integer shifts, bitwise ops, remainders, sums and `argmax` are built from other ops.
+    - More than 8 axes are merged.
+
+    The precision of the other steps is planned in three stages.
+
+    1. Where the chip forces a narrower float, the step takes it. On ascend310p, a float32 product
+       is multiplied in float16 and summed in float32. Each row is scaled by a power of two at run
+       time, so values from 1e-27 to 1e38 work. Elements below 1e-9 of their row's largest lose
+       bits.
+    2. If an output then fails, steps are kept wide: half types in float32, and float32 in float64
+       if x64 is on and the chip has it. Constants are restored as you wrote them. A product that
+       must stay in float16 may be split into a high and a low part, which triples its cost. A step
+       stays on the AI CPU if narrowing it would lose too much.
+    3. A search narrows groups of steps again, while the outputs stay within half their allowance
+       and float16 values have room to grow 4 times. The search is deterministic and limited, so a
+       large model may keep more steps wide than it needs.
+
+    The function is run op by op and under `jit`, and the greater error counts. Where `jit` breaks a
+    near tie its own way, that counts only under `tolerance`. Side effects happen up to twice.
+    Updated NNX variables count as outputs, and refs do not.
+
+    Limits:
+        - A plan covers only the program that it was made for. To run or check a gradient, adapt
+          `grad(fn)`.
+        - A rounding that you intended, as in fake quantisation, may be removed. That is listed
+          among the changes.
+        - Random calls, bit casts, callbacks, refs and complex numbers keep their dtypes. A
+          `shard_map` or a linear solve is widened as a whole, and never scaled.
+        - Loops run turn by turn, so give a short sequence. A `while` loop of more than 10,000 turns
+          is not measured. Arguments of zeros check nothing, and the plan says so.
+        - JAX 0.12 stages `jnp.searchsorted`, `nonzero`, `ldexp` and `frexp` as single steps, which
+          are not rewritten. What a chip lacks inside them stays in `remaining`.
     """
     require_callable("adapt", fn)
     check_tolerance("adapt", tolerance)

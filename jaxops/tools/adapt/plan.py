@@ -60,7 +60,12 @@ class Plan(Outcome, stored.Stored):
     function: Callable[..., Any] = field(compare=False)
 
     def convert(self, *args: Any, **kwargs: Any) -> Any:
-        """The arguments, with `inputs` converted on the host: `args`, or `(args, kwargs)`."""
+        """The arguments, with `inputs` converted on the host: `args`, or `(args, kwargs)`.
+
+        A weight that goes into a product becomes float16 if that holds it, and other arrays
+        float32. Given converted arguments, `function` returns float32 in place of the missing
+        dtype. Given the originals it casts them, which the chip would refuse.
+        """
         application, wanted = (
             Application(self.function, args, kwargs),
             {x.name: x for x in self.inputs},
@@ -89,6 +94,12 @@ class Plan(Outcome, stored.Stored):
         args: tuple[Any, ...] | None = None,
     ) -> Self:
         """A saved plan, applied to `fn` again. Its verdict holds only if `fn` is the same program.
+
+        It traces `fn` at the stored shapes. If the ops or scalar constants differ, as they may
+        under another JAX, the plan has no `error` and is not `ok`. Nor is a plan of format 1. The
+        function works in each case, unless a call has another number of the steps that are kept
+        wide, which is a `ValueError`. The chip's rewrites are found again from the installed
+        tables.
 
         Args:
             path: The file that `save` wrote.

@@ -82,6 +82,22 @@ def compare(
     >>> report = jaxops.compare(np.array([1.0, 2.0]), jnp.bfloat16([1.0, 2.125]))
     >>> report.passed, report.mismatches, report.max_ulp, report.leaves[""].worst_index
     (False, 1, 8.0, (1,))
+
+    Trees may be pytrees, mappings, dataclasses, or Hugging Face outputs and caches. Leaves keep the
+    golden's order. One that a side lacks, or whose shapes differ, fails. `rename` pairs the names
+    that are left over, and is tried on either side and on both. Beside a file, the leaf
+    `['a']['b']` is named `a/b`.
+
+    With no tolerance given, the golden rounded to the dtype of `actual` always passes, even if that
+    overflows to an infinity. A float result for an integer golden must be the nearest value of its
+    dtype. The scale in the default `atol` comes from about 4,096 evenly spaced elements, and is 1
+    for a golden of zeros. Above 1 it is limited by the smallest magnitudes, so that large values
+    hide no error in a few ordinary ones.
+
+    Arrays are read in blocks on up to eight threads, so memory does not grow with them, except that
+    a blocked tensor is copied. Shards are measured where they are, and never gathered. If an array
+    spans processes, every process must call `compare`, and `logits` needs it gathered first. Only
+    CPU devices have been tested.
     """
     criteria = Criteria(
         rtol=rtol,

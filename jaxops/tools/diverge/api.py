@@ -70,6 +70,26 @@ def diverge(
     ...     return jax.nn.gelu(x, approximate=False)
     >>> print(f"{jaxops.diverge(exact, jax.nn.gelu)(jnp.linspace(-3, 3, 64)).first.error:.1g}")
     0.0002
+
+    A PyTorch layer is the output of a module. A JAX layer is a value that outlives the line and
+    module that made it. Two layers match if they have the same elements, after any reshape and
+    after moving one axis. The port may also hold a layer in two or three parts, as one value for
+    each example, or without its exact repeats. Results are paired by key, by position or else by
+    value. Mask values, such as -1e9, are left out where both sides have one.
+
+    Limits:
+        - A JAX port runs op by op, so a fault that only `jit` causes is not seen. Use `compare` on
+          the compiled result.
+        - A fault below the rounding noise is not seen, such as a wrong epsilon in a norm whose
+          input is large.
+        - A port that returns only some of the golden's results is judged on those.
+        - A golden that is itself inaccurate, such as a one-pass variance, differs from an accurate
+          port.
+        - A layer whose heads or rows are ordered differently is unmatched, so a fault there may be
+          blamed on the layer before it.
+        - Only forward passes of PyTorch are recorded, and not those of scripted or compiled
+          modules.
+        - Every golden layer is held in memory, and a PyTorch port is copied once in float64.
     """
     golden, actual = _loaded("golden", golden), _loaded("actual", actual)
     if golden_args is not None and isinstance(golden, Recording):

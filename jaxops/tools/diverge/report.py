@@ -71,6 +71,18 @@ class Divergence(Reported):
     >>> report = jaxops.diverge(jnp.tanh, jnp.sin)(jnp.linspace(0, 1, 8))
     >>> isinstance(report, jaxops.Divergence), report.first.status, report.unmatched
     (True, 'differs', [])
+
+    Each row has these fields:
+
+    - `name`: The golden's name for the layer.
+    - `module`, `source`, `code`: The port's module and innermost line. They are a guess if nothing
+      in the port resembles the layer.
+    - `status`: "agrees", "unmatched" or "differs".
+    - `error`: The relative error in the L2 norm. It is NaN if nothing resembles the layer, and
+      infinite if only one side is finite.
+    - `error_so_far`, `allowed`: The greatest error of the agreeing layers that it was computed
+      from, and the error that it may have.
+    - `advice`, `where`: For `first`, what to look at, and which elements differ.
     """
 
     __module__ = "jaxops"

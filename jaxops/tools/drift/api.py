@@ -39,6 +39,36 @@ def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable
     >>> first = jaxops.drift(lambda x: jnp.mean(x * x) - jnp.mean(x) ** 2)(x).first
     >>> first.op, first.cause
     ('sub', 'tolerance')
+
+    It enters `jit`, loops, `cond`, `checkpoint`, `shard_map`, `pmap`, refs and custom derivatives.
+    `fn` is traced once, and its side effects happen twice: op by op, and under `jit`. An NNX model
+    that updates its state must be `fn` or an argument, and not a closure.
+
+    The shadow copies random draws and the signs of eigenvectors, and takes either side of a `relu`
+    in a backward pass. Inputs are perturbed by a hash of their mantissas, so the order of a batch
+    and a scaling by a power of two change no verdict. A failing program gets 3 to 12 perturbed
+    runs. Some cases have rules of their own:
+
+    - A network's gradient is judged by whole arrays, and in a half type gets 1.5 times the
+      allowance.
+    - Whatever is added to a fully masked row is meant to be lost, and is not judged.
+    - A large angle is perturbed no more than one turn would be, so rotary angles in bfloat16 are a
+      fault.
+    - Narrowing a wide input excuses no error above half the digits, unless the input goes straight
+      into a matrix product, as a master weight does.
+    - With x64 off, the narrowing of a float64 argument is judged. Integers that would wrap are
+      refused.
+    - A half-precision constant array is a fault if one more rounding of it would corrupt the
+      result.
+
+    Limits:
+        - Arguments count as exact, so weights that you rounded before the call are not judged.
+        - A fault that touches only the small elements of a row is missed. Return their logarithms,
+          or those elements alone.
+        - These are reported as unjudged: callbacks and other compiled code, float64 steps, a NaN
+          that any precision would give, arguments or results that are all zeros, and a result that
+          is corrupted only under `jit`.
+        - The search runs 12 to 200 trials. If they run out, one fault may stand for several.
     """
     require_callable("drift", fn)
     check_tolerance("drift", tolerance)

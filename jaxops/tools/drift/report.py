@@ -49,6 +49,30 @@ class Drift(stored.Stored):
     >>> report = jaxops.drift(lambda x: x * x)(jnp.float16(300))
     >>> isinstance(report, jaxops.Drift), report.first.op, report.first.cause
     (True, 'mul', 'infinity')
+
+    Each row has these fields:
+
+    - `op`, `dtype`, `module`, `source`: The op, its result's dtype, its module's path and your
+      line.
+    - `iteration`, `backward`: The index in each enclosing loop, and whether this is the backward
+      pass.
+    - `error`: The error that has accumulated so far.
+    - `rounding`: The op's own error, against the exact result of the same operands.
+    - `amplified`: How much the op increased the largest error of its operands.
+    - `peak`: The largest magnitude in the shadow.
+    - `cause`: What is wrong with this step, if anything. It need not harm the result.
+
+    A fault also has `code` (the source line), `step` (its index in `rows`) and `effect`, which is
+    the result's error when all other steps are computed wide. Its `cause` is one of these:
+
+    - "infinity": The step overflows, even if float64 would too.
+    - "underflow": Its values are too small for the dtype. In a backward pass, the advice gives a
+      loss scale.
+    - "constant": A constant was rounded, as 1e-8 is to 0 in float16.
+    - "decision": Its rounding changed a comparison, a `top_k`, a branch or the length of a loop.
+    - "update": It adds a change that is too small for the dtype.
+    - "tolerance": Its rounding builds up or is magnified later, as by cancellation.
+    - "nan": It is not finite, though its exact result is.
     """
 
     __module__ = "jaxops"
@@ -66,7 +90,12 @@ class Drift(stored.Stored):
     ties: list[Tie] = field(default_factory=list)
 
     def by_module(self, dtype: Any = "float16") -> Modules:
-        """Each module's `error`, `peak` and `headroom` in `dtype`, by its path."""
+        """Each module's `error`, `peak` and `headroom` in `dtype`, by its path.
+
+        Each also has `returns`, the largest magnitude that the module returns. After a run in
+        bfloat16, the steps that a module keeps in float32 are left out of its peak. A run in
+        float32 cannot tell those apart, so a peak that is not returned is marked `inside`.
+        """
         return by_module(self.rows, dtype)
 
     def table(self) -> Reported:

@@ -35,6 +35,26 @@ def explain(
     >>> report = jaxops.explain(jnp.sort, soc="ascend910b")(jnp.arange(8))
     >>> [(row.op, row.dtype, row.advice) for row in report.fallbacks]
     [('sort', 'int32', 'cast to float32, which can lose values above 2^24')]
+
+    Arrays in any pytree are traced, and other leaves reach `fn` unchanged. Sizes may be symbolic. A
+    64-bit array with x64 off is a `ValueError`, because JAX would narrow it and hide its fallbacks.
+
+    Each primitive is judged as the CANN op with the best route, among those that
+    `jaxops/jaxpr/primitives.toml` lists for it. Mixed operands count as casts followed by the op. A
+    reshape or another op that moves no data launches nothing, and has no row. The limits on ranks,
+    windows, strides and dilations are the `limits` of the chip's table.
+
+    Limits:
+        - No value is computed, so a clean program can still overflow. `drift` and `adapt` check
+          that.
+        - Where a route depends on shapes in other ways, as that of `index_put` does, the ordinary
+          case is given. A symbolic window that has a limit is unknown.
+        - Padding is judged only for transposed convolutions, since a `pad` could come first.
+        - Two documented limits on a convolution's gradient are not judged: a dilation of 255 on the
+          A2 and A3, and a transposed window of 255 on ascend950.
+        - Modules are named by watching the trace with `sys.setprofile`. That makes tracing three or
+          four times as slow, and hides it from profilers. Layers that are stacked for a `scan`
+          share a path.
     """
     require_callable("explain", fn)
     chips = _chips(soc)

@@ -76,6 +76,35 @@ def golden(
     ...     x.sum(-1).tofile(f"{case}/output.bin")
     ...     jaxops.compare(case, case).passed
     True
+
+    Inputs are uniform in the op's ordinary range, with no zero divisors. A function gets floats
+    from -1 to 1 and integers from 0 to 9, and arrays that it closes over get no file. If an input's
+    rows are reduced to an extreme, `any` or `all`, each row gets its own answer, which is sometimes
+    decided by its first or last element. A seed gives the same inputs on every version of JAX and
+    NumPy, whichever other cases are made.
+
+    `special` and `hard` ignore the range, and fill at most half of an input. They leave out values
+    with more than one right answer, such as subnormals in plain arithmetic. The hard inputs are
+    poles, overflow thresholds, the points where our kernel changes formula, and in float32 those
+    that are hardest to round.
+
+    The shapes of `suite` come from the AI Core, which copies blocks of 32 bytes and repeats an
+    instruction over 256. In float16 they are empty and single-element arrays, lengths of 15 to 17,
+    127 to 129, 2051 and 65537, 3 x 17 and 8 x 2051, and three ways to broadcast. For a function,
+    each axis that is as long as the first argument's last takes the lengths up to 2051.
+
+    An op's golden comes from NumPy, SciPy or mpmath. It has the op's dtype with x64 on, so an
+    integer `sum` gives int64, but a float made from drawn integers is float32, as in CANN. The
+    golden of a function or a gradient comes from the float64 run that `drift` uses. That run leaves
+    out casts between floats, except for quantisation to float8 or less.
+
+    Limits:
+        - An array has at most 2^27 elements.
+        - An op also takes the float64 run if it is given arguments, has more than 2^17 elements, or
+          has a keyword that its reference lacks. A float64 golden is then no more exact than
+          float64 arithmetic. Its last bits can depend on the libraries and the CPU in any case.
+        - Some ops have several right results, such as `top_k` with ties or the vectors of `eigh`,
+          and a correct kernel can miss the golden. The report's `notes` warn of that.
     """
     # These load Pydantic, SciPy and every op's references.
     from jaxops.tools.golden import subjects, writing
