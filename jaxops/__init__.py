@@ -10,6 +10,7 @@ from jaxops import testing
 from jaxops.comparison.report import Comparison
 from jaxops.core.accuracy import accuracy
 from jaxops.core.version import __version__ as __version__
+from jaxops.frontends.onnx.function import from_onnx
 from jaxops.ops.verdicts.arrays import CompareStatus
 from jaxops.policy.listing import capabilities
 from jaxops.policy.routes import Engine, Route, UnsupportedError
@@ -302,6 +303,7 @@ __all__ = [
     "fmod",
     "fresnel",
     "frexp",
+    "from_onnx",
     "full_like",
     "gammaln",
     "gcd",

@@ -1,0 +1,1 @@
+"""ONNX graphs as JAX functions. ONNX is an extra, and is imported only to load a model."""

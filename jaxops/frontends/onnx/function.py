@@ -1,0 +1,128 @@
+"""An ONNX model as a JAX function that holds its weights."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxops.frontends.onnx import arguments, loading, values
+from jaxops.frontends.onnx import ops as ops  # which fills the table
+from jaxops.frontends.onnx.evaluation import run_graph
+from jaxops.frontends.onnx.graph import Graph, read_model
+
+
+def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
+    """An ONNX model as a JAX function, which composes with `jit`, `grad` and `vmap`.
+
+    Whatever is not implemented is refused here, all at once, with a `NotImplementedError` that
+    names each op and node. Shapes are computed on the host, so dynamic axes work under `jit`. An op
+    whose result's shape depends on data, such as `NonZero`, works only eagerly.
+
+    A float16 or bfloat16 node computes in float32 and rounds its result once. 64-bit values keep
+    all their bits, with x64 on or off. But without x64 a `jit` or `vmap` around the function cuts
+    NumPy arguments to 32 bits before it sees them. It refuses such floats, and cannot tell such
+    integers from int32 ones, which it takes: turn x64 on for integer inputs beyond 32 bits.
+
+    An index that is out of range raises an `IndexError`. Under `jit` and `vmap`, which cannot
+    raise, it gives NaN, or an integer type's extreme value.
+
+    Args:
+        path_or_model: The path of an `.onnx` file, with any external data beside it, or an
+            `onnx.ModelProto`. It needs `pip install 'jaxops[onnx]'`.
+        seed: For a model that draws random numbers, which is refused without it. Every call then
+            draws the same ones.
+
+    Returns:
+        A function of the graph's inputs, in order or by name. It returns the graph's only output,
+        or a tuple of several. It is a pytree of the float initializers, but those that decide a
+        shape or are an exponent. It has the attributes `weights`, a dictionary of those by name,
+        `input_names`, `output_names`, `model` and `path`.
+
+    >>> import onnx
+    >>> model = onnx.parser.parse_model('''
+    ...     <ir_version: 10, opset_import: ["": 20]>
+    ...     scale (float[n] x) => (float[n] y) <float w = {3}> { y = Mul(x, w) }''')
+    >>> f = jaxops.from_onnx(model)
+    >>> jax.jit(f)(jnp.array([1.0, 2.0]))
+    Array([3., 6.], dtype=float32)
+    >>> jax.grad(lambda f: f(x=jnp.array([1.0, 2.0])).sum())(f).weights
+    {'w': Array(3., dtype=float32)}
+    """
+    model = loading.load(path_or_model)
+    graph, weights = read_model(model, seed)
+    path = Path(path_or_model) if isinstance(path_or_model, str | os.PathLike) else None
+    types = {name: (x.dtype, x.shape) for name, x in weights.items()}
+    inputs = {value.name: arguments.declared(value) for value in model.graph.input}
+    program = _Program(model, path, graph, inputs, types)
+    return OnnxFunction(program, jax.tree.map(values.on_device, weights))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Program:
+    """All but the weights. It compares by identity, as part of the key of `jit`'s cache."""
+
+    model: Any
+    path: Path | None
+    graph: Graph
+    inputs: Mapping[str, arguments.Declared]
+    weights: Mapping[str, tuple[np.dtype, tuple[int, ...]]]
+
+
+@jax.tree_util.register_pytree_with_keys_class
+class OnnxFunction:
+    """What `from_onnx` returns."""
+
+    def __init__(self, program: _Program, weights: dict[str, Array]) -> None:
+        self._program = program
+        self.weights = weights
+
+    @property
+    def model(self) -> Any:
+        """The `onnx.ModelProto`, with the weights that it was loaded with."""
+        return self._program.model
+
+    @property
+    def path(self) -> Path | None:
+        return self._program.path
+
+    @property
+    def graph(self) -> Graph:
+        return self._program.graph
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.graph.inputs
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.graph.outputs
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        program = self._program
+        given = arguments.bind(self.input_names, program.inputs, args, kwargs)
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            known = {
+                k: arguments.as_weight(k, self.weights[k], *t) for k, t in program.weights.items()
+            }
+            known |= {k: arguments.as_input(k, x, program.inputs[k]) for k, x in given.items()}
+            outputs = jax.tree.map(values.on_device, run_graph(self.graph, known))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def __repr__(self) -> str:
+        name = self.path or self.model.graph.name
+        inputs, outputs = ", ".join(self.input_names), ", ".join(self.output_names)
+        return f"<OnnxFunction {name}: ({inputs}) -> ({outputs})>"
+
+    def tree_flatten_with_keys(self) -> tuple[Sequence[tuple[Any, Any]], _Program]:
+        return [(jax.tree_util.GetAttrKey("weights"), self.weights)], self._program
+
+    @classmethod
+    def tree_unflatten(cls, program: _Program, children: Sequence[Any]) -> OnnxFunction:
+        return cls(program, *children)

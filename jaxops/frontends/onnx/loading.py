@@ -1,0 +1,106 @@
+"""Reads a model through ONNX's own loader, and its tensors as arrays."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# ONNX's numbers for the element types that we have, which are fixed by its file format.
+ELEMENT_TYPES = {
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    9: "bool",
+    10: "float16",
+    11: "float64",
+    12: "uint32",
+    13: "uint64",
+    16: "bfloat16",
+    17: "float8_e4m3fn",
+    18: "float8_e4m3fnuz",
+    19: "float8_e5m2",
+    20: "float8_e5m2fnuz",
+    21: "uint4",
+    22: "int4",
+    23: "float4_e2m1fn",
+    25: "uint2",
+    26: "int2",
+}
+
+
+def import_onnx() -> Any:
+    try:
+        import onnx
+    except ImportError:
+        raise ImportError("reading an ONNX model needs ONNX: pip install 'jaxops[onnx]'") from None
+    return onnx
+
+
+def load(path_or_model: Any) -> Any:
+    """The `onnx.ModelProto` in a file, with its external data. A model is returned as it is."""
+    onnx = import_onnx()
+    if isinstance(path_or_model, onnx.ModelProto):
+        _check_whole(path_or_model, "the model")
+        return path_or_model
+    if not isinstance(path_or_model, str | os.PathLike):
+        kind = type(path_or_model).__name__
+        raise TypeError(f"expected the path of an ONNX file or an onnx.ModelProto, not a {kind}.")
+    path = Path(path_or_model)
+    with path.open("rb") as file:
+        try:
+            model = onnx.load_model(file, "protobuf", load_external_data=False)
+        except Exception as error:  # Protocol Buffers has several classes of its own
+            raise ValueError(f"{path} is damaged, or not an ONNX model ({_gist(error)}).") from None
+    _check_whole(model, str(path))
+    try:
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except Exception as error:
+        raise ValueError(
+            f"{path} keeps its weights in another file, which is missing or cannot be read "
+            f"({_gist(error)})."
+        ) from None
+    return model
+
+
+def to_array(tensor: Any) -> np.ndarray:
+    """The values of a `TensorProto` or a `SparseTensorProto`."""
+    onnx = import_onnx()
+    sparse = isinstance(tensor, onnx.SparseTensorProto)
+    name = tensor.values.name if sparse else tensor.name
+    if not sparse and onnx.external_data_helper.uses_external_data(tensor):
+        raise ValueError(
+            f"the tensor {name!r} is in a file of external data that was not loaded. Pass the "
+            "model's path instead."
+        )
+    try:
+        if not sparse:
+            return np.asarray(onnx.numpy_helper.to_array(tensor))
+        values, indices = to_array(tensor.values), to_array(tensor.indices)
+        dense = np.zeros(tensor.dims, values.dtype)
+        (dense.reshape(-1) if indices.ndim == 1 else dense)[*np.atleast_2d(indices.T)] = values
+        return dense
+    except (ValueError, TypeError, IndexError) as error:
+        raise ValueError(f"the tensor {name!r} is damaged ({_gist(error)}).") from None
+
+
+def _check_whole(model: Any, name: str) -> None:
+    """Any prefix of a message's fields parses, and so does nothing at all."""
+    parts = {
+        "graph": model.HasField("graph"),
+        "outputs": model.graph.output,
+        "opset": model.opset_import,
+    }
+    for part, present in parts.items():
+        if not present:
+            raise ValueError(f"{name} is empty, damaged or not an ONNX model: it has no {part}.")
+
+
+def _gist(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".")

@@ -1,0 +1,14 @@
+"""ONNX's ops, a file for each family. Importing this fills the table."""
+
+from jaxops.frontends.onnx.ops import (  # noqa: F401
+    activations,
+    casts,
+    constants,
+    elementwise,
+    indexing,
+    layout,
+    normalization,
+    pooling,
+    products,
+    reductions,
+)
