@@ -15,7 +15,8 @@ from jax import Array
 from jaxops.frontends.onnx import arguments, loading, values
 from jaxops.frontends.onnx import ops as ops  # which fills the table
 from jaxops.frontends.onnx.evaluation import run_graph
-from jaxops.frontends.onnx.graph import Graph, read_model
+from jaxops.frontends.onnx.graph import Graph
+from jaxops.frontends.onnx.reading import read_model
 
 
 def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
