@@ -14,7 +14,11 @@ from jaxops.core import compat
 jax.config.update("jax_num_cpu_devices", 2)  # for real placement and sharding
 
 # These need more packages. The tests run when their folder is named.
-collect_ignore = ["tests/pretrained", "jaxops/tools/diverge/torch_layers.py"]
+collect_ignore = [
+    "tests/pretrained",
+    "jaxops/tools/diverge/torch_layers.py",
+    "jaxops/frontends/torch",
+]
 collect_ignore_glob = ["jaxops/numpy/*", "jaxops/scipy/*"]  # the docstrings there are JAX's
 
 # Most examples compile something, so there are few. `--hypothesis-profile=long` searches harder.

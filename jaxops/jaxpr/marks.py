@@ -5,13 +5,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 import jax
 
+from jaxops.jaxpr.sources import Source
 from jaxops.policy.tables import Table
 from jaxops.policy.targets import Policy, Target, active
 
 _MARK = re.compile(r"jaxops:([\w.]+):(\w+):(\w*):(\d+):\d+")
+_SOURCE = re.compile(r"jaxops:source=([^:]*):(\d+):([^:]*):")
 _serial = itertools.count()  # tells one call from the next
 _NO_CHIP = Table("no chip", {})
 
@@ -48,6 +51,23 @@ class _Marker(Policy):
 def marking() -> Target:
     """A context in which jaxops calls are marked, and no target judges them."""
     return Target(_Marker(_NO_CHIP).nested(active()))
+
+
+def is_marking() -> bool:
+    return isinstance(active(), _Marker)
+
+
+def source_scope(source: Source) -> str:
+    """A name scope that gives its equations a source in place of the line that traces them."""
+    return f"jaxops:source={quote(source.file)}:{source.line}:{quote(source.code)}:"
+
+
+def source(scopes: str) -> Source | None:
+    """That of the innermost `source_scope` in a name stack."""
+    if not (found := _SOURCE.findall(scopes)):
+        return None
+    file, line, code = found[-1]
+    return Source(unquote(file), int(line), unquote(code))
 
 
 def outermost(scopes: str) -> tuple[OpCall, str] | None:

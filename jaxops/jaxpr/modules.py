@@ -34,7 +34,7 @@ def scopes(name_stack: Any) -> Path:
     for entry in name_stack.stack:
         if not compat.is_scope(entry):
             starts.append(len(names))
-        elif not (
+        elif entry.name.startswith(_ELSEWHERE) or not (
             entry.name == _CHILD or entry.name.startswith(_NOT_MODULES) or _is_jax_scope(entry.name)
         ):
             names.append(entry.name)
@@ -61,6 +61,11 @@ def extended(module: str, scopes: Sequence[str]) -> str:
         else:
             module = ".".join(filter(None, (module, scope.removeprefix(_CHILD))))
     return module
+
+
+def scope_of(module: str) -> str:
+    """A name scope that leads to this path, from anywhere."""
+    return _ELSEWHERE + module
 
 
 def detached(function: Any) -> Any:
@@ -137,7 +142,7 @@ class _Namer:
         if path[: len(outer)] == outer:  # relative, since `jit` shares a trace between modules
             name = _CHILD + ".".join(path[len(outer) :])
         else:
-            name = _ELSEWHERE + ".".join(path)
+            name = scope_of(".".join(path))
         scope = jax.named_scope(name)
         scope.__enter__()
         self._stack.append(_Entered(frame, module, path, scope))

@@ -24,12 +24,18 @@ _INSTALLED = {"site-packages", "dist-packages"}
 class Source(NamedTuple):
     file: str
     line: int
+    """0 in a file that has no lines, such as a graph."""
+    recorded: str | None = None
+    """The line's text, where an exporter has recorded it: the file may be on another machine."""
 
     def __str__(self) -> str:
-        return f"{_cell(self.file) or os.path.basename(self.file)}:{self.line}"
+        name = _cell(self.file) or os.path.basename(self.file)
+        return f"{name}:{self.line}" if self.line or self.recorded is None else name
 
     @property
     def code(self) -> str:
+        if self.recorded is not None:
+            return self.recorded
         return linecache.getline(self.file, self.line).strip()
 
 

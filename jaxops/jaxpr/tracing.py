@@ -10,6 +10,7 @@ import numpy as np
 from jax.core import Tracer
 from jax.extend.core import jaxpr_as_fun
 
+from jaxops.core.pytorch import is_module, is_tensor
 from jaxops.jaxpr import modules, variables
 from jaxops.jaxpr.arguments import Skeleton, partition
 from jaxops.jaxpr.marks import marking
@@ -101,6 +102,11 @@ class Application:
             own = variables.watched((function, getattr(function, "args", None)))
             with modules.naming((function, args, kwargs), *watchers):
                 result, updates = with_updates(function)(*args, **kwargs)
+            if any(map(is_tensor, jax.tree.leaves(result))):
+                raise TypeError(
+                    "the function returns a PyTorch tensor, which JAX cannot trace. Pass the "
+                    "`torch.nn.Module` itself, and its tensors afterwards."
+                )
             self.changes_itself = bool(own())
             paths = variables.paths((args, kwargs)) if updates else []
             named = [
@@ -131,6 +137,11 @@ def _argument_name(path: Any) -> str:
 
 
 def require_callable(name: str, function: Any) -> None:
+    if is_module(function):
+        raise TypeError(
+            f"{name}: takes a JAX function, and {type(function).__name__} is a PyTorch module. "
+            "Export it with `torch.onnx.export`, and pass `jaxops.from_onnx(path)`."
+        )
     if not callable(function):
         raise TypeError(
             f"{name}: takes a function, not a {type(function).__name__}. "

@@ -120,6 +120,7 @@ class Walk:
     def _label(self, eqn: Any, nested: bool) -> _Label:
         name, scopes = eqn.primitive.name, str(eqn.source_info.name_stack)
         source, random = self.sources.locate(eqn.source_info.traceback, nested, self._opened)
+        source = marks.source(scopes) or source
         backward = modules.is_backward(eqn.source_info.name_stack)
         if marked := marks.outermost(scopes):
             call, identity = marked

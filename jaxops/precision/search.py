@@ -2,10 +2,14 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from jaxops.precision.errors import Verdict
 
 T = TypeVar("T", bound=Hashable)
+
+_MARGIN = 0.5  # the share of the allowance that a search may use, since other inputs will differ
 
 
 def fewest(
@@ -46,3 +50,14 @@ def _halves(group: Sequence[T], line: Callable[[T], Hashable]) -> list[Sequence[
         return [group[: len(group) // 2], group[len(group) // 2 :]]
     first = set(lines[: len(lines) // 2])
     return [[x for x in group if (line(x) in first) is side] for side in (True, False)]
+
+
+def is_near(verdicts: Mapping[Any, Verdict], least: Mapping[Any, Verdict]) -> bool:
+    """Whether a trial is good enough, given the `least` errors that can be had."""
+    return all(verdicts[key].excess <= _goal(best) for key, best in least.items())
+
+
+def _goal(best: Verdict) -> float:
+    """An output that cannot be repaired is brought near the best that it can be."""
+    near = 1.5 * best.excess
+    return min(max(_MARGIN, near), 1) if best.excess <= 1 else near

@@ -10,6 +10,7 @@ import numpy as np
 from jax.core import Tracer
 from jax.tree_util import DictKey, GetAttrKey, SequenceKey
 
+from jaxops.core.pytorch import is_tensor
 from jaxops.tensorfiles import pytorch
 from jaxops.tensorfiles.dtypes import is_comparable
 
@@ -56,7 +57,7 @@ def as_array(name: str, x: Any) -> Any:
             "Give `x.filled(value)` or `x.compressed()`."
         )
     try:
-        array = pytorch.to_numpy(x) if pytorch.is_tensor(x) else np.asarray(x)
+        array = pytorch.to_numpy(x) if is_tensor(x) else np.asarray(x)
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"compare: the values of {name} cannot be read: {error}") from None
     if array.dtype == jax.dtypes.float0:  # the gradient of an integer

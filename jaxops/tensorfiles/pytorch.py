@@ -1,20 +1,17 @@
 """PyTorch's tensors and files. PyTorch is an extra, and is imported only to read a file."""
 
 import pickle
-import sys
 import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxops.core.pytorch import is_tensor
 from jaxops.tensorfiles.dtypes import unpacked_float4
-
-
-def is_tensor(x: Any) -> bool:
-    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def to_numpy(x: Any) -> np.ndarray:
@@ -30,6 +27,35 @@ def to_numpy(x: Any) -> np.ndarray:
         bits = torch.uint8 if x.element_size() == 1 else torch.int16
         return x.view(bits).numpy().view(jnp.dtype(name))
     return (x.to(torch.complex64) if name == "complex32" else x).numpy()
+
+
+def for_jax(arguments: Any) -> Any:
+    """With a NumPy array for each tensor."""
+    if not any(map(is_tensor, jax.tree.leaves(arguments))):
+        return arguments
+    return jax.tree.map(lambda x: to_numpy(x).copy() if is_tensor(x) else x, arguments)
+
+
+def arguments_for(module: Any, arguments: Any) -> Any:
+    """A copy of each array, as the module takes it: in its floats, and with 64-bit integers."""
+    import torch
+
+    weights = (x for x in (*module.parameters(), *module.buffers()) if x.is_floating_point())
+    like = next(weights, None)
+
+    def converted(x: Any) -> Any:
+        if is_tensor(x):
+            return x.detach().clone()
+        if not isinstance(x, jax.Array | np.ndarray | np.generic) or x.dtype.kind in "OSU":
+            return x
+        if jnp.issubdtype(x.dtype, jnp.floating):
+            usual = torch.float64 if x.dtype == np.float64 else torch.float32
+            tensor = torch.tensor(np.asarray(x, np.float64), dtype=getattr(like, "dtype", usual))
+        else:
+            tensor = torch.tensor(np.asarray(x, np.int64 if x.dtype == np.int32 else None))
+        return tensor.to(getattr(like, "device", "cpu"))
+
+    return jax.tree.map(converted, arguments)
 
 
 def is_archive(path: Path) -> bool:

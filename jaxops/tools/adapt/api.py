@@ -7,9 +7,10 @@ from typing import Any
 
 import jax
 
+from jaxops.frontends import programs
 from jaxops.jaxpr.arguments import is_array
 from jaxops.jaxpr.execution import deep_recursion
-from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.jaxpr.tracing import Application
 from jaxops.policy import tables
 from jaxops.policy.routes import Engine
 from jaxops.policy.tables import Soc
@@ -22,7 +23,7 @@ from jaxops.tools.adapt.treatment import Treatments
 
 
 def adapt(
-    fn: Callable[..., Any], soc: Soc | None = None, *, tolerance: float | None = None
+    fn: programs.Program, soc: Soc | None = None, *, tolerance: float | None = None
 ) -> Callable[..., Plan]:
     """Rewrite `fn` so that a chip runs it on its AI Core, and so that it keeps its accuracy.
 
@@ -30,7 +31,8 @@ def adapt(
     accuracy, the arguments' values decide which steps are kept wide.
 
     Args:
-        fn: Any function that JAX can trace.
+        fn: Any function that JAX can trace, an ONNX file or model, or a `torch.nn.Module`. The plan
+            is a JAX function in each case. `adapt_onnx` writes an ONNX file instead.
         soc: A chip's name or the path of a TOML table. The active target, if left out. With
             neither, only accuracy is repaired.
         tolerance: A fixed bound on each output's error, as in `drift`.
@@ -85,12 +87,13 @@ def adapt(
         - JAX 0.12 stages `jnp.searchsorted`, `nonzero`, `ldexp` and `frexp` as single steps, which
           are not rewritten. What a chip lacks inside them stays in `remaining`.
     """
-    require_callable("adapt", fn)
+    program = programs.checked("adapt", fn)
     check_tolerance("adapt", tolerance)
     policy = active()
     table = tables.load(soc) if soc is not None else policy.table if policy else None
 
     def adapted(*args: Any, **kwargs: Any) -> Plan:
+        fn, args, kwargs = programs.in_jax("adapt", program, args, kwargs)
         with deep_recursion():
             application, router = function.as_called(fn, args, kwargs), Router(table)
             given = _as_given(application, args, kwargs)

@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from jaxops.precision.assessment import Assessment
-from jaxops.precision.errors import Verdict
 from jaxops.precision.floats import FAINT
 from jaxops.precision.judge import Verdicts
-from jaxops.precision.search import fewest
+from jaxops.precision.search import fewest, is_near
 from jaxops.precision.sites import Site
 from jaxops.precision.subject import Subject
 from jaxops.tools.adapt.treatment import Treatments
@@ -17,7 +16,6 @@ from jaxops.tools.adapt.trial import ROOM, Sizes, Trial
 
 TURNS = 10_000  # of a `while` loop, whose test may never be met in another dtype
 
-_MARGIN = 0.5  # the share of the allowance that a search may use, since other inputs will differ
 _BUDGET = 6e9  # the work of a search, which is counted and not timed so that a plan repeats
 _SMALL = 2**16  # elements of an output that is cheap to check in every trial
 
@@ -56,7 +54,7 @@ class Calibration:
         small = (i for i in assessment.results if assessment.size(i) <= _SMALL and i not in lost)
         least = self._verdicts(everything, list(dict.fromkeys([*failing, *small])))
         before = assessment.verdicts | assessment.evidence
-        if _is_near(before, least):
+        if is_near(before, least):
             return
         wide = frozenset(self._fewest(everything, least))
         del assessment
@@ -72,7 +70,7 @@ class Calibration:
         return fewest(
             [site for site in places if site in everything],
             lambda site: (places[site].source, site.backward),
-            lambda wide: _is_near(self._verdicts(wide, list(least), crowded), least),
+            lambda wide: is_near(self._verdicts(wide, list(least), crowded), least),
             lambda: self._work > _BUDGET,
             dict.fromkeys(everything & x for x in (crowded, crowded | faint)),
         )
@@ -93,13 +91,3 @@ class Calibration:
         """A trial takes the decisions of float64, so the plan is assessed afresh."""
         del self.assessment
         self.wide, self.assessment = wide, self._assess(self._trial(wide))
-
-
-def _is_near(verdicts: Verdicts, least: Verdicts) -> bool:
-    return all(verdicts[key].excess <= _goal(best) for key, best in least.items())
-
-
-def _goal(best: Verdict) -> float:
-    """An output that cannot be repaired is brought near the best that it can be."""
-    near = 1.5 * best.excess
-    return min(max(_MARGIN, near), 1) if best.excess <= 1 else near

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
+from jaxops.frontends import programs
 from jaxops.jaxpr.execution import deep_recursion
 from jaxops.jaxpr.tracing import Application, require_callable
 from jaxops.policy import tables
@@ -88,7 +89,7 @@ class Plan(Outcome, stored.Stored):
     def load(  # type: ignore[override]
         cls,
         path: str | os.PathLike[str],
-        fn: Callable[..., Any],
+        fn: programs.Program,
         soc: Soc | None = None,
         *,
         args: tuple[Any, ...] | None = None,
@@ -108,6 +109,7 @@ class Plan(Outcome, stored.Stored):
             args: Arguments of the shapes that the plan was made with. They are needed to recognise
                 a program whose arguments hold classes, such as a model.
         """
+        fn = programs.loaded(fn)
         require_callable("Plan.load", fn)
         found = cls._read(Outcome, path)
         soc = found.soc if soc is None else soc

@@ -16,7 +16,7 @@ from jaxops.comparison.blocked import Layouts
 from jaxops.comparison.criteria import Criteria, Standard
 from jaxops.comparison.pairs import Pairing, judge
 from jaxops.comparison.report import Comparison
-from jaxops.tensorfiles import pytorch
+from jaxops.core.pytorch import is_tensor
 from jaxops.tensorfiles.arrays import as_array, leaves_in_order
 from jaxops.tools.compare import files
 from jaxops.tools.compare.names import Rename
@@ -157,7 +157,7 @@ def _beside_a_file(side: str, x: Any) -> Path | dict[str, Any]:
 
 def _like(other: Any, tree: Any) -> Any:
     """Beside a lone array, a list of numbers is an array and not a pytree."""
-    lone = isinstance(other, np.ndarray | jax.Array) or pytorch.is_tensor(other)
+    lone = isinstance(other, np.ndarray | jax.Array) or is_tensor(other)
     beside = lone and isinstance(tree, list | tuple)
     if beside and all(isinstance(x, numbers.Number) for x in jax.tree.leaves(tree)):
         return np.array(tree)

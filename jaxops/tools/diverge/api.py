@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 
+from jaxops.core.pytorch import is_module
+from jaxops.frontends import programs
 from jaxops.jaxpr.tracing import Application
-from jaxops.tensorfiles.pytorch import is_tensor, to_numpy
+from jaxops.tensorfiles.pytorch import for_jax
 from jaxops.tools.diverge import jax_layers, padding, rows
 from jaxops.tools.diverge.judging import Judgement
 from jaxops.tools.diverge.pairing import Pairing
@@ -23,12 +23,12 @@ from jaxops.tools.diverge.report import Divergence
 Recorded = Recording | str | os.PathLike[str]
 
 
-def record(fn_or_module: Callable[..., Any]) -> Callable[..., Recording]:
+def record(fn_or_module: programs.Program) -> Callable[..., Recording]:
     """Keep the intermediates of a run, so that `diverge` can compare them on another machine.
 
     Args:
-        fn_or_module: A `torch.nn.Module`, of which each module's output is kept, or a JAX function,
-            of which each value is kept that outlives its source line.
+        fn_or_module: A `torch.nn.Module`, of which each module's output is kept, or a JAX function
+            or an ONNX file, of which each value is kept that outlives its source line or node.
 
     Returns:
         A function that takes the arguments of `fn_or_module`, and returns a `Recording`.
@@ -37,6 +37,7 @@ def record(fn_or_module: Callable[..., Any]) -> Callable[..., Recording]:
     >>> jaxops.diverge(recording, jaxops.tanh)(jnp.ones(3)).first is None
     True
     """
+    fn_or_module = programs.loaded(fn_or_module)
     if not callable(fn_or_module):
         raise TypeError(
             f"record: takes a function or a module, not a {type(fn_or_module).__name__}"
@@ -56,7 +57,7 @@ def diverge(
     Each layer's output is found among the port's intermediates by value, so names need not match.
 
     Args:
-        golden: A `torch.nn.Module`, a JAX function, a `Recording` or the path of one.
+        golden: A `torch.nn.Module`, a JAX function, an .onnx file, a `Recording` or its path.
         actual: Any of those too.
         golden_args: The arguments of `golden`, where they are not those of `actual`: a tuple, or a
             dict of keywords. Arrays are converted for PyTorch.
@@ -98,7 +99,7 @@ def diverge(
     def diverged(*args: Any, **kwargs: Any) -> Divergence:
         own = (args, kwargs) if golden_args is None else _as_call(golden_args)
         recording = golden if isinstance(golden, Recording) else _recorded("diverge", golden, *own)
-        counted = None if mask is None else padding.checked(_for_jax(mask), recording)
+        counted = None if mask is None else padding.checked(for_jax(mask), recording)
         port = _port(actual, args, kwargs)
         with np.errstate(all="ignore"):
             judged = Judgement(pairing := Pairing(recording, port, counted))
@@ -116,28 +117,29 @@ def diverge(
 def _port(actual: Any, args: Any, kwargs: Any) -> Port:
     if isinstance(actual, Recording):
         return RecordedPort(actual)
-    if _is_torch(actual):
+    if is_module(actual):
         from jaxops.tools.diverge import torch_layers  # PyTorch is an extra
 
         recording = torch_layers.record(actual, args, kwargs)
         return RecordedPort(recording, torch_layers.shadows(actual, args, kwargs, recording))
-    return TracedPort(jax_layers.traced("diverge", actual, *_for_jax((args, kwargs))))
+    return TracedPort(jax_layers.traced("diverge", actual, *for_jax((args, kwargs))))
 
 
 def _named(prefix: str, args: Any, kwargs: Any) -> dict[str, Any]:
-    application = Application(abs, *_for_jax((args, kwargs)))
+    application = Application(abs, *for_jax((args, kwargs)))
     return {prefix + name: x for name, x in zip(application.names, application.arrays, strict=True)}
 
 
 def _loaded(role: str, given: Any) -> Any:
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, str | os.PathLike) and not programs.is_onnx_path(given):
         return Recording.load(given)
+    given = programs.loaded(given)
     if not (callable(given) or isinstance(given, Recording)):
         raise TypeError(
             f"diverge: `{role}` is a {type(given).__name__}. Pass a function, a module or a "
             "recording, and the arguments afterwards: `diverge(golden, actual)(x)`."
         )
-    if _is_torch(getattr(given, "__self__", None)):
+    if is_module(getattr(given, "__self__", None)):
         raise TypeError(f"diverge: `{role}` is a method. Pass the PyTorch module itself.")
     return given
 
@@ -148,19 +150,9 @@ def _as_call(arguments: Any) -> tuple[Any, Any]:
     return tuple(arguments) if isinstance(arguments, tuple | list) else (arguments,), {}
 
 
-def _is_torch(x: Any) -> bool:
-    return "torch" in sys.modules and isinstance(x, sys.modules["torch"].nn.Module)
-
-
 def _recorded(tool: str, function: Any, args: Any, kwargs: Any) -> Recording:
-    if _is_torch(function):
+    if is_module(function):
         from jaxops.tools.diverge import torch_layers  # PyTorch is an extra
 
         return torch_layers.record(function, args, kwargs)
-    return jax_layers.record(jax_layers.traced(tool, function, *_for_jax((args, kwargs))))
-
-
-def _for_jax(arguments: Any) -> Any:
-    if not any(map(is_tensor, jax.tree.leaves(arguments))):
-        return arguments
-    return jax.tree.map(lambda x: to_numpy(x).copy() if is_tensor(x) else x, arguments)
+    return jax_layers.record(jax_layers.traced(tool, function, *for_jax((args, kwargs))))

@@ -9,22 +9,19 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from jaxops.jaxpr.arguments import is_array
-from jaxops.tensorfiles.pytorch import to_numpy
+from jaxops.tensorfiles.pytorch import arguments_for, to_numpy
 from jaxops.tools.diverge.recording import Layer, Recording
 
 
 def record(model: Any, args: Any, kwargs: Any) -> Recording:
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise TypeError("A scripted module has no hooks. Pass the module that it was made from.")
-    weights = (x for x in (*model.parameters(), *model.buffers()) if x.is_floating_point())
-    args, kwargs = jax.tree.map(partial(_to_torch, next(weights, None)), (args, kwargs))
+    args, kwargs = arguments_for(model, (args, kwargs))
     recorder = _Recorder()
     with ExitStack() as stack, torch.inference_mode(False), torch.no_grad():
         for x in model.buffers() if any(module.training for module in model.modules()) else ():
@@ -69,20 +66,6 @@ def _notes(model: Any) -> list[str]:
     if found := sorted(name for name in modal if "Dropout" in name or "BatchNorm" in name):
         return [f"The golden's {' and '.join(found)} ran in training mode: call its `eval()`."]
     return []
-
-
-def _to_torch(like: Any, x: Any) -> Any:
-    """An array as the model takes it: with its floats, and with 64-bit integers."""
-    if isinstance(x, torch.Tensor):
-        return x.clone()
-    if not is_array(x):
-        return x
-    if jnp.issubdtype(x.dtype, jnp.floating):
-        usual = torch.float64 if x.dtype == np.float64 else torch.float32
-        tensor = torch.tensor(np.asarray(x, np.float64), dtype=getattr(like, "dtype", usual))
-    else:
-        tensor = torch.tensor(np.asarray(x, np.int64 if x.dtype == np.int32 else None))
-    return tensor.to(getattr(like, "device", "cpu"))
 
 
 def _tensors(x: Any, path: str = "") -> Iterator[tuple[str, Any]]:

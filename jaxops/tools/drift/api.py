@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from jaxops.frontends import programs
 from jaxops.jaxpr.execution import Endless, deep_recursion, stepwise
-from jaxops.jaxpr.tracing import Application, require_callable
+from jaxops.jaxpr.tracing import Application
 from jaxops.precision import caveats
 from jaxops.precision.assessment import Assessment, check_tolerance
 from jaxops.precision.errors import ROUNDINGS, Verdict
@@ -21,7 +22,7 @@ from jaxops.tools.drift.report import Drift
 from jaxops.tools.drift.rows import Drifted, Part, Unjudged
 
 
-def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable[..., Drift]:
+def drift(fn: programs.Program, *, tolerance: float | None = None) -> Callable[..., Drift]:
     """Find the steps of `fn` whose own error corrupts its result.
 
     It runs `fn` op by op beside a shadow in float64. If an output's error is far above what one
@@ -29,7 +30,8 @@ def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable
     back, until it has found those that matter.
 
     Args:
-        fn: Any function that JAX can trace.
+        fn: Any function that JAX can trace, an ONNX file or model, or a `torch.nn.Module`, which is
+            judged by its export to ONNX.
         tolerance: A fixed bound instead, on each output's error over its largest magnitude.
 
     Returns:
@@ -70,12 +72,13 @@ def drift(fn: Callable[..., Any], *, tolerance: float | None = None) -> Callable
           is corrupted only under `jit`.
         - The search runs 12 to 200 trials. If they run out, one fault may stand for several.
     """
-    require_callable("drift", fn)
+    program = programs.checked("drift", fn)
     check_tolerance("drift", tolerance)
 
     def drifted(*args: Any, **kwargs: Any) -> Drift:
+        call = programs.in_jax("drift", program, args, kwargs)
         with deep_recursion():
-            subject = Subject.of("drift", Application(fn, args, kwargs))
+            subject = Subject.of("drift", Application(*call))
             ledger = Ledger(subject)
             try:
                 assessment = Assessment(subject, DtypePolicy(), tolerance, observer=ledger)

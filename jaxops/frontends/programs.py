@@ -1,0 +1,51 @@
+"""What the tools call to take a program in any form. ONNX and PyTorch are imported on demand."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxops.core.pytorch import is_module, is_tensor
+from jaxops.frontends.onnx.function import OnnxFunction, from_onnx
+from jaxops.jaxpr.tracing import require_callable
+from jaxops.tensorfiles.pytorch import for_jax
+
+Program = Callable[..., Any] | str | os.PathLike[str]
+"""A JAX function, a PyTorch module or function, or an ONNX file or model."""
+
+
+def is_onnx_path(path: str | os.PathLike[str]) -> bool:
+    """For where a path may also name something else."""
+    return os.fspath(path).lower().endswith(".onnx")
+
+
+def is_graph(program: Any) -> bool:
+    """Whether it is an ONNX file or model."""
+    models = getattr(sys.modules.get("onnx"), "ModelProto", ())
+    return isinstance(program, (str, os.PathLike, models))
+
+
+def loaded(program: Any) -> Any:
+    """With a graph as a JAX function."""
+    return from_onnx(program) if is_graph(program) else program
+
+
+def checked(tool: str, program: Any) -> Callable[..., Any]:
+    program = loaded(program)
+    if not is_module(program):
+        require_callable(tool, program)
+    return program
+
+
+def in_jax(tool: str, program: Any, args: Any, kwargs: Any) -> tuple[Callable[..., Any], Any, Any]:
+    """A call as a JAX function and its arguments. One of PyTorch's is exported to ONNX."""
+    if isinstance(program, OnnxFunction):
+        return program, *for_jax((args, kwargs))
+    if is_module(program) or any(map(is_tensor, jax.tree.leaves((args, kwargs)))):
+        from jaxops.frontends.torch.export import exported
+
+        model, inputs = exported(tool, program, args, kwargs)
+        return from_onnx(model), tuple(inputs), {}
+    return program, args, kwargs

@@ -1,0 +1,1 @@
+"""PyTorch modules and functions as programs for the tools."""
