@@ -1,6 +1,6 @@
-"""Which kernels CANN shows for a chip: `python -m scripts.kernels SOC OPS_MATH OPS_NN`.
+"""Which kernels CANN shows for a chip: `python -m scripts.kernels SOC OPS_MATH OPS_NN OPS_CV`.
 
-It prints the `[kernels]` of the chip's table, from checkouts of the two repositories.
+It prints the `[kernels]` of the chip's table, from checkouts of the three repositories.
 `docs/concepts/chips.md` gives the rule. Calls are followed by name, without regard to the
 conditions around them, so a kernel may be taken for built when another chip alone launches it.
 """
@@ -28,6 +28,36 @@ FOLDERS = {
     "avg_pool": "avg_pool3_d",
     "top_k": "top_k_v2",
     **dict.fromkeys(("index_put", "index_put_accumulate"), "index_put_v2"),
+    "apply_adam_w": "apply_adam_w_v2",
+    "avg_pool_grad": "avg_pool3_d_grad",
+    "batch_norm": "batch_norm_v3",
+    "batch_norm_grad": "batch_norm_grad_v3",
+    "celu": "celu_v2",
+    "ctc_loss": "ctc_loss_v2",
+    "ctc_loss_grad": "ctc_loss_v2_grad",
+    "elu_grad": "elu_grad_v2",
+    "embedding_dense_grad": "embedding_dense_grad_v2",
+    "index_add": "inplace_scatter_add",
+    "index_fill": "index_fill_d",
+    "index_select": "gather_v2",
+    "l1_loss": "lp_loss",
+    "layer_norm": "layer_norm_v4",
+    "layer_norm_grad": "layer_norm_grad_v3",
+    "log_sigmoid_grad": "logsigmoid_grad",
+    "log_softmax": "log_softmax_v2",
+    "lp_norm": "lp_norm_v2",
+    "mse_loss_grad": "mse_loss_grad_v2",
+    "prelu": "p_relu",
+    "prelu_grad": "p_relu_grad_update",
+    "relu_grad": "threshold_grad_v2_d",
+    "scatter_elements": "scatter_elements_v2",
+    "sigmoid_cross_entropy_with_logits": "sigmoid_cross_entropy_with_logits_v2",
+    "sigmoid_cross_entropy_with_logits_grad": "sigmoid_cross_entropy_with_logits_grad_v2",
+    "smooth_l1_loss": "smooth_l1_loss_v2",
+    "smooth_l1_loss_grad": "smooth_l1_loss_grad_v2",
+    "softplus": "softplus_v2",
+    "softplus_grad": "softplus_v2_grad",
+    "upsample_nearest": "resize_nearest_neighbor_v2",
     **{f"scatter_elements_{how}": "scatter_elements_v2" for how in ("mul", "max", "min")},
 }
 _LAUNCH = re.compile(r"ADD_TO_LAUNCHER_LIST_AICORE\(\s*([A-Z]\w+)")

@@ -8,11 +8,11 @@ from itertools import groupby
 from typing import Any
 
 from jaxops.core import dtypes
-from jaxops.core.registry import OPS
+from jaxops.core.registry import OPS, name_of
 from jaxops.policy import tables
 from jaxops.policy.routes import RUNS, TITLES, Engine, Route, row_of
 from jaxops.policy.tables import Soc
-from jaxops.policy.targets import Policy, op_key
+from jaxops.policy.targets import Policy
 from jaxops.reports.display import Reported
 from jaxops.reports.tables import Grid
 
@@ -100,7 +100,7 @@ def capabilities(
     """The routes of one or several ops on one or several chips.
 
     Args:
-        op: A jaxops function, its name or CANN's, or a list of them. None is every op.
+        op: A jaxops function, a name that `route` takes, or a list. None is every op.
         soc: A chip's name or the path of a TOML table, or a list. None is every built-in chip.
 
     Returns:
@@ -110,7 +110,8 @@ def capabilities(
     >>> [r.dtype for r in jaxops.capabilities("ceil", "ascend310p") if r.supported]
     ['float16', 'float32', 'float64']
     """
-    ops = sorted(OPS) if op is None else dict.fromkeys(map(op_key, _several(op)))
+    named = (key for each in _several(op) for key in tables.op_keys(name_of(each)))
+    ops = sorted(OPS) if op is None else dict.fromkeys(named)
     chips = tables.builtin() if soc is None else dict.fromkeys(map(tables.load, _several(soc)))
     found = [Policy(t).route(name, dtype) for name in ops for t in chips for dtype in dtypes.ALL]
     rows = ((name, row_of(table, name)) for name in ops for table in chips)

@@ -36,6 +36,8 @@ class Engine(StrEnum):
     UNKNOWN = "unknown"
 
 
+ORDER = (Engine.REFUSED, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
+"""The worst first."""
 RUNS = (Engine.AI_CORE, Engine.AI_CPU)
 TITLES = {Engine.AI_CORE: "AI Core", Engine.AI_CPU: "AI CPU"}
 

@@ -95,9 +95,17 @@ def builtin() -> list[Table]:
     return [_builtin(name) for name in _builtin_files()]
 
 
-def op_key(op: str) -> str:
-    """The op that one of our names or CANN's stands for, or the row if it has no function."""
+def op_keys(op: str) -> tuple[str, ...]:
+    """The ops that a name launches. One that has no function goes by its row."""
     return names.resolve(op, _builtin_keys())
+
+
+def op_key(op: str) -> str:
+    """The one op that a name stands for."""
+    first, *others = op_keys(op)
+    if others:
+        raise ValueError(f"{op} launches {', '.join([first, *others])}. Name one of them")
+    return first
 
 
 def row_key(op: str) -> str:

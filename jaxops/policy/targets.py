@@ -225,7 +225,9 @@ def route(
     """What a chip does with an op in a dtype. A refusal is reported, not raised.
 
     Args:
-        op: A jaxops function, its name or CANN's.
+        op: A jaxops function, or a name: ours, CANN's (`LayerNorm`, `aclnnRmsNorm`), PyTorch's
+            (`gelu`, `aten::mm`) or ONNX's (`Conv`, `onnx::Gemm`). Without a prefix, ours wins a
+            clash. A name that launches several ops gets the worst of their routes.
         dtype: The `result_type` of the operands.
         soc: A chip's name or the path of a TOML table. The active target, if left out.
         to: The destination of `astype`. If left out it is float32, or float16 from float32.
@@ -243,10 +245,14 @@ def route(
     policy = active() if soc is None else Policy(tables.load(soc))
     if policy is None:
         raise ValueError("route: no target is active. Name a chip, as in soc='ascend910b'.")
-    key = op_key(op)
-    if to is not None and key != tables.PAIRED:
-        raise ValueError(f"route: {key} is routed by one dtype. Only {tables.PAIRED} takes `to`.")
-    return policy.route(key, _dtype_name(dtype), None if to is None else _dtype_name(to))
+    keys = tables.op_keys(registry.name_of(op))
+    if to is not None and keys != (tables.PAIRED,):
+        raise ValueError(
+            f"route: {keys[0]} is routed by one dtype. Only {tables.PAIRED} takes `to`."
+        )
+    asked = _dtype_name(dtype), None if to is None else _dtype_name(to)
+    found = (policy.route(key, *asked) for key in keys)
+    return min(found, key=lambda route: routes.ORDER.index(route.engine))
 
 
 def op_key(op: str | Callable[..., Any]) -> str:

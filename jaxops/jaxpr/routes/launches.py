@@ -19,11 +19,11 @@ from jaxops.jaxpr.execution import deep_recursion
 from jaxops.jaxpr.routes import requests, verdicts
 from jaxops.jaxpr.routes.advice import Move
 from jaxops.jaxpr.routes.requests import Request
-from jaxops.jaxpr.routes.verdicts import ORDER, Apart, Verdict
+from jaxops.jaxpr.routes.verdicts import Apart, Verdict
 from jaxops.jaxpr.sources import Source
 from jaxops.jaxpr.tracing import Application
 from jaxops.jaxpr.walk import Step, Walk, bodies, opened
-from jaxops.policy.routes import Engine
+from jaxops.policy.routes import ORDER, Engine
 from jaxops.policy.tables import Table
 from jaxops.reports.stored import Strict
 

@@ -14,11 +14,10 @@ from jaxops.jaxpr.routes.advice import Move, advise
 from jaxops.jaxpr.routes.requests import Need, Request
 from jaxops.jaxpr.walk import Step
 from jaxops.policy import routes, tables
-from jaxops.policy.routes import Decision, Engine
+from jaxops.policy.routes import ORDER, Decision, Engine
 from jaxops.policy.tables import Table
 from jaxops.reports.display import listed
 
-ORDER = (Engine.REFUSED, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
 # An op that may run is better than one that does not, so an unknown one forestalls a refusal.
 _BEST_FIRST = (Engine.AI_CORE, Engine.AI_CPU, Engine.UNKNOWN, Engine.REFUSED)
 

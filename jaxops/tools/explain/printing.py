@@ -8,8 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from jaxops.jaxpr.routes.launches import Launch
-from jaxops.jaxpr.routes.verdicts import ORDER
-from jaxops.policy.routes import TITLES, Engine
+from jaxops.policy.routes import ORDER, TITLES, Engine
 from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed, located
 from jaxops.tools.explain import recommendation
 from jaxops.tools.explain.rows import at_least, cause, elements, grouped, is_finding, line
