@@ -25,6 +25,7 @@ class Engine(StrEnum):
         AI_CPU: On the chip's general-purpose CPU, which is a fallback.
         REFUSED: Nowhere. Under a `target` the call raises `UnsupportedError`.
         UNKNOWN: The chip's table does not say. A `target` lets the call run.
+        HOST: On the host's CPU, because `torch_npu` has no kernel. Only `explain` reports it.
 
     >>> jaxops.route("ceil", "float64", soc="ascend910b").engine is jaxops.Engine.AI_CPU
     True
@@ -34,12 +35,13 @@ class Engine(StrEnum):
     AI_CPU = "ai_cpu"
     REFUSED = "refused"
     UNKNOWN = "unknown"
+    HOST = "host"
 
 
-ORDER = (Engine.REFUSED, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
+ORDER = (Engine.REFUSED, Engine.HOST, Engine.AI_CPU, Engine.UNKNOWN, Engine.AI_CORE)
 """The worst first."""
 RUNS = (Engine.AI_CORE, Engine.AI_CPU)
-TITLES = {Engine.AI_CORE: "AI Core", Engine.AI_CPU: "AI CPU"}
+TITLES = {Engine.AI_CORE: "AI Core", Engine.AI_CPU: "AI CPU", Engine.HOST: "host CPU"}
 
 
 class UnsupportedError(TypeError):

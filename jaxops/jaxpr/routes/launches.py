@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -74,31 +74,41 @@ class Launches(NamedTuple):
         return [row for row in self.judged if row.engine in engines]
 
 
-class _Use(NamedTuple):
+class Use(NamedTuple):
+    """What a program of any kind asks of a chip at one place."""
+
     op: str
     request: Request
     source: Source | None
-    apart: Apart | None
-    backward: bool
-    scopes: tuple[str, ...]
-    symbolic: bool
+    scopes: tuple[str, ...] = ()
+    """They lead to the module. A whole path, such as `block.2.wo`, may be one of them."""
+    backward: bool = False
+    symbolic: bool = False
+    apart: Apart | None = None
+    verdict: Verdict | None = None
+    """What a front end knows better than the tables. Only the request's dtype is read then."""
 
 
 def of(application: Application, chips: Sequence[Table]) -> Launches:
     with deep_recursion():
         uses = _count(Walk(application.function, application.trace()))
+    return judged(dict.fromkeys(chips, uses))
+
+
+def judged(uses: Mapping[Table, Counter[Use]]) -> Launches:
+    """The rows of each chip's uses, which are counted in elements. Every front end ends here."""
     parts = (
-        _ranked(row for table in chips for row in _rows(table, uses, apart))
+        _ranked(row for table, own in uses.items() for row in _rows(table, own, apart))
         for apart in (None, Apart.RANDOM, Apart.COLLECTIVE)
     )
     return Launches(*parts)
 
 
-def _count(walk: Walk) -> Counter[_Use]:
+def _count(walk: Walk) -> Counter[Use]:
     """The elements of each use. A jaxpr that is called many times is read once for each pass."""
-    known: dict[tuple[int, bool], Counter[_Use]] = {}
+    known: dict[tuple[int, bool], Counter[Use]] = {}
 
-    def add(total: Counter[_Use], body: Any, times: Any, outer: Step) -> None:
+    def add(total: Counter[Use], body: Any, times: Any, outer: Step) -> None:
         key = id(opened(body)), outer.backward
         if key not in known:
             known[key] = count(body, outer.backward)
@@ -109,8 +119,8 @@ def _count(walk: Walk) -> Counter[_Use]:
                 elements * _least(times)
             )
 
-    def count(body: Any, backward: bool) -> Counter[_Use]:
-        total: Counter[_Use] = Counter()
+    def count(body: Any, backward: bool) -> Counter[Use]:
+        total: Counter[Use] = Counter()
         for step in walk.steps(body):
             step = dataclasses.replace(step, backward=True) if backward else step
             if step.eqn and (inner := _run_on_a_chip(walk, step.eqn)):
@@ -122,13 +132,13 @@ def _count(walk: Walk) -> Counter[_Use]:
                 shapes = [aval.shape for aval in avals if hasattr(aval, "shape")]
                 symbolic = any(is_symbolic_dim(n) for shape in shapes for n in shape)
                 apart = verdicts.apart(step)
-                use = _Use(
-                    step.op, request, step.source, apart, step.backward, step.scopes, symbolic
+                use = Use(
+                    step.op, request, step.source, step.scopes, step.backward, symbolic, apart
                 )
                 total[use] += max((math.prod(map(_least, shape)) for shape in shapes), default=0)
         return total
 
-    uses: Counter[_Use] = Counter()
+    uses: Counter[Use] = Counter()
     add(uses, walk.top, 1, Step("", (), (), (), walk.caller))
     return uses
 
@@ -158,7 +168,7 @@ def _run_on_a_chip(walk: Walk, eqn: Any) -> list[Any]:
     return default or list(bodies(eqn))
 
 
-def _rows(table: Table, uses: Counter[_Use], apart: Apart | None) -> Iterable[Launch]:
+def _rows(table: Table, uses: Counter[Use], apart: Apart | None) -> Iterable[Launch]:
     """A row for each op, dtype, line, module, pass and engine, described by its largest use."""
     judge = functools.cache(functools.partial(verdicts.judge, table))
     found: dict[Any, tuple[Any, Verdict]] = {}
@@ -166,10 +176,10 @@ def _rows(table: Table, uses: Counter[_Use], apart: Apart | None) -> Iterable[La
     symbolic = set()
     for use, elements in uses.most_common():
         if use.apart is apart:
-            verdict = verdicts.unjudged(apart.value) if apart else judge(use.request)
+            verdict = verdicts.unjudged(apart.value) if apart else use.verdict or judge(use.request)
             module = modules.extended("", use.scopes)
             line = (use.op, use.request.dtype, use.source, module, use.backward)
-            key = (line, verdict.engine, verdict.undocumented)
+            key = (line, verdict.engine, verdict.undocumented, use.verdict)
             found.setdefault(key, (line, verdict))
             totals[key] += elements
             if use.symbolic:

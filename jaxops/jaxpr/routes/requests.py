@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -71,6 +72,22 @@ def of(step: Step) -> Request | None:
         span = _span(op, dtype, result and result.name)
         return Request(dtype, (("rank", rank),), ((Need(op, dtype, to),),), ((op,),), span)
     return _of_equation(step.part_of or step.eqn, step.backward)
+
+
+def of_ops(
+    ops: Sequence[str],
+    dtype: str,
+    attributes: Attributes = (),
+    to: str | None = None,
+    operands: Iterable[str] = (),
+) -> Request:
+    """The request of a call that launches each of `ops`, as `policy.spellings` gives them.
+
+    `to` is the destination of a cast. `operands` are the dtypes that are cast to `dtype` first.
+    """
+    own = (Need(op, dtype, to if op == PAIRED else None) for op in ops)
+    casts = (cast for each in dict.fromkeys(operands) for cast in _cast(each, dtype, "an operand"))
+    return Request(dtype, attributes, ((*own, *casts),), (tuple(ops),), dtype)
 
 
 def _of_equation(eqn: Any, backward: bool) -> Request | None:

@@ -11,10 +11,12 @@ import numpy as np
 
 from jaxops.core import dtypes
 from jaxops.jaxpr.routes import launches
+from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import Application, require_callable
 from jaxops.policy import tables
 from jaxops.policy.tables import Soc, Table
 from jaxops.policy.targets import active
+from jaxops.tools.explain.front_ends import FrontEnd
 from jaxops.tools.explain.report import Explanation
 
 
@@ -60,11 +62,17 @@ def explain(
     chips = _chips(soc)
 
     def explained(*args: Any, **kwargs: Any) -> Explanation:
-        application = Application(fn, args, kwargs)
-        _refuse_narrowing(application)
-        return Explanation(tuple(table.name for table in chips), *launches.of(application, chips))
+        front_end, found = _launches(fn, args, kwargs, chips)
+        return Explanation(tuple(table.name for table in chips), *found, front_end)
 
     return explained
+
+
+def _launches(fn: Any, args: Any, kwargs: Any, chips: list[Table]) -> tuple[FrontEnd, Launches]:
+    """A front end counts the program's `launches.Use`s, and `launches.judged` makes the rows."""
+    application = Application(fn, args, kwargs)
+    _refuse_narrowing(application)
+    return "jax", launches.of(application, chips)
 
 
 def _chips(soc: Soc | Iterable[Soc] | None) -> list[Table]:

@@ -11,16 +11,13 @@ from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import ORDER, TITLES, Engine
 from jaxops.reports.display import Cell, Finding, Mark, Report, Tone, counted, listed, located
 from jaxops.tools.explain import recommendation
+from jaxops.tools.explain.front_ends import WORDING
 from jaxops.tools.explain.rows import at_least, cause, elements, grouped, is_finding, line
 
 if TYPE_CHECKING:
     from jaxops.tools.explain.report import Explanation
 
 SHOWN = 20
-LIMIT = (
-    "CANN's single-op rules, applied to each primitive: a graph compiler may fuse or rewrite "
-    "them, and nothing was checked on hardware."
-)
 UNDOCUMENTED = (
     "An undocumented route is in CANN's code, but its documentation leaves it out for the chip, "
     "and the chip is not known to have its kernel."
@@ -78,7 +75,7 @@ def failure(report: Explanation, rows: list[Launch]) -> str:
         [
             "explain: not everything is known to run on the AI Core.",
             *lines,
-            *recommendation.sentences(report.socs, rows),
+            *recommendation.sentences(report, rows),
             "To accept rows, use `allow`, `allow_unknown` or `min_elements`.",
         ]
     )
@@ -104,21 +101,22 @@ def _counts(rows: list[Launch], soc: str) -> str:
     """Modules that share a line count once."""
     lines = grouped(rows, lambda row: (line(row), row.engine))
     counts = Counter(alike[0].engine for alike in lines)
-    refused, fallbacks, unknown, fine = (counts[engine] for engine in ORDER)
+    refused, on_host, fallbacks, unknown, fine = (counts[engine] for engine in ORDER)
     undocumented = sum(any(row.undocumented for row in alike) for alike in lines)
     doubt = f", with {undocumented} undocumented for the chip" if undocumented else ""
     if not lines:
         return f"{soc}: nothing judged"
     if fine == len(lines):
         return f"{soc} runs every op on the AI Core ({fine}){doubt}"
+    host = f"{on_host} with no NPU kernel, " if on_host else ""
     return (
-        f"{soc}: {refused} refused, {fallbacks} on the AI CPU, {unknown} unknown, "
+        f"{soc}: {refused} refused, {host}{fallbacks} on the AI CPU, {unknown} unknown, "
         f"{fine} on the AI Core{doubt}"
     )
 
 
 def _advice(report: Explanation) -> list[Finding]:
-    said = list(recommendation.sentences(report.socs, report.rows))
+    said = list(recommendation.sentences(report, report.rows))
     return [Finding(Mark("ADVICE", Tone.UNSURE), said[0], "", said[1:])] if said else []
 
 
@@ -174,7 +172,7 @@ def _notes(report: Explanation, whole: bool) -> list[str]:
         *(f"A port replaces {calls}." for calls in named(report.random)),
         *(f"A port leaves {calls} to HCCL, not to an op." for calls in named(report.collectives)),
         *[UNDOCUMENTED] * any(row.undocumented for row in report.rows),
-        LIMIT,
+        WORDING[report.front_end].limit,
     ]
 
 

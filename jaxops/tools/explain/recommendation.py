@@ -3,14 +3,19 @@
 It reads the rows and no table, since a saved report may be about a table that is not at hand.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from jaxops.jaxpr.routes.launches import Launch
 from jaxops.policy.routes import Engine
 from jaxops.reports.display import listed
+from jaxops.tools.explain.front_ends import WORDING
 from jaxops.tools.explain.rows import grouped
 
-ADAPT = "`jaxops.adapt(fn, soc)(*args)`"
+if TYPE_CHECKING:
+    from jaxops.tools.explain.report import Explanation
 
 
 def may_overflow(rows: Sequence[Launch]) -> list[str]:
@@ -18,8 +23,9 @@ def may_overflow(rows: Sequence[Launch]) -> list[str]:
     return sorted({row.dtype for row in rows if row.dtype.startswith(("float16", "float8"))})
 
 
-def sentences(socs: Sequence[str], rows: Sequence[Launch]) -> Iterator[str]:
+def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
     """What to change, and then what to check. A clean report has none."""
+    socs, wording = report.socs, WORDING[report.front_end]
     chips: dict[str, list[str]] = {}
     for soc in socs:
         movable = (row for row in rows if row.soc == soc and row.move)
@@ -31,12 +37,9 @@ def sentences(socs: Sequence[str], rows: Sequence[Launch]) -> Iterator[str]:
     if sources := [row.dtype for row in stuck]:
         yield f"A cast from {listed(sources)} is refused too, so convert such inputs on the host."
     if any(row.engine in (Engine.REFUSED, Engine.AI_CPU) for row in rows):
-        yield f"{ADAPT} rewrites the program for the chip, and measures what that loses."
+        yield wording.adapt
     elif short := may_overflow(rows):
-        yield (
-            f"The values were not run, so {listed(short)} may overflow: "
-            f"`jaxops.drift(fn)(*args)` or {ADAPT} checks for that."
-        )
+        yield f"The values were not run, so {listed(short)} may overflow: {wording.drift}"
     doubts = (row.op for row in rows if row.engine is Engine.UNKNOWN or row.undocumented)
     if ops := list(doubts):
         yield f"Try {listed(ops)} on the chip itself."

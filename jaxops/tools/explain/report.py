@@ -12,6 +12,7 @@ from jaxops.policy.routes import Engine, UnsupportedError
 from jaxops.reports import stored
 from jaxops.reports.display import Report, Reported, Shown
 from jaxops.tools.explain import older_rows, printing, recommendation
+from jaxops.tools.explain.front_ends import WORDING, FrontEnd
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,9 +25,10 @@ class Explanation(stored.Stored):
             then fallbacks, unknowns and the AI Core's, each with the most elements first.
         random: The `jax.random` calls. A port replaces the generator, so they are not judged.
         collectives: The calls that exchange data between devices. They are not judged either.
+        front_end: What kind of program it is: "jax", "torch" or "onnx".
         recommendation: What to do about the whole program, or "" if there is nothing to do.
         refused: The rows that a chip refuses.
-        fallbacks: The rows that run on the AI CPU.
+        fallbacks: The rows that run on the host's CPU or on the AI CPU.
         unknown: The rows whose route is not known.
 
     >>> report = jaxops.explain(jnp.sort, soc="ascend910b")(jnp.arange(8))
@@ -52,12 +54,13 @@ class Explanation(stored.Stored):
 
     __module__ = "jaxops"
     _TOOL = "explain"
-    _FORMAT = 1
+    _FORMAT = 2
 
     socs: tuple[str, ...]
     rows: list[Annotated[Launch, stored.Decoded(older_rows.completed)]]
     random: list[Launch]
     collectives: list[Launch] = field(default_factory=list)
+    front_end: FrontEnd = "jax"
 
     def __post_init__(self) -> None:
         if not self.socs or len(set(self.socs)) < len(self.socs):
@@ -68,7 +71,7 @@ class Explanation(stored.Stored):
 
     @property
     def recommendation(self) -> str:
-        return " ".join(recommendation.sentences(self.socs, self.rows))
+        return " ".join(recommendation.sentences(self, self.rows))
 
     @property
     def refused(self) -> list[Launch]:
@@ -76,7 +79,7 @@ class Explanation(stored.Stored):
 
     @property
     def fallbacks(self) -> list[Launch]:
-        return self._on(Engine.AI_CPU)
+        return self._on(Engine.HOST) + self._on(Engine.AI_CPU)
 
     @property
     def unknown(self) -> list[Launch]:
@@ -91,7 +94,8 @@ class Explanation(stored.Stored):
         if name not in self.socs:
             raise ValueError(f"explain: the report covers {', '.join(self.socs)}, not {name}")
         parts = (self.rows, self.random, self.collectives)
-        return Explanation((name,), *([row for row in part if row.soc == name] for part in parts))
+        rows, random, collectives = ([row for row in part if row.soc == name] for part in parts)
+        return Explanation((name,), rows, random, collectives, self.front_end)
 
     def check(
         self, allow: str | Iterable[str] = (), allow_unknown: bool = False, min_elements: int = 0
@@ -117,7 +121,11 @@ class Explanation(stored.Stored):
             raise UnsupportedError(printing.failure(self, left))
 
     def _document(self) -> stored.Document:
-        return {"limit": printing.LIMIT, **asdict(self)}
+        return {"limit": WORDING[self.front_end].limit, **asdict(self)}
+
+    @classmethod
+    def _migrated(cls, document: stored.Document, version: int) -> stored.Document:
+        return document | {"front_end": "jax"}
 
     def table(self) -> Reported:
         """Every row, where the report itself prints only the first findings."""
