@@ -83,6 +83,7 @@ def elementwise(
     dtype: type | None = None,
     when_differentiated: Kernel | None = None,
     jvp: Kernel | None = None,
+    last_is_template: bool = False,
 ) -> Kernel:
     """A `primitive` of arrays that broadcast, whose result has `dtype` or the first operand's.
 
@@ -90,10 +91,14 @@ def elementwise(
     zero. Without it all are zero. Like a `jvp`, it is traced as user code is, so it must call
     kernels and not read bits. A `linear` kernel needs none: its tangent is that of `plain`.
     `when_differentiated` is a kernel that the result then passes through. A `jvp` replaces
-    `partials` where a derivative can overflow although the tangent does not.
+    `partials` where a derivative can overflow although the tangent does not. With
+    `last_is_template`, the last operand lends only its shape and sharding.
     """
     forms = _forms(plain, exact, cpu)
-    return _Elementwise(name, forms, partials, transpose, dtype, linear, when_differentiated, jvp)
+    kernel = _Elementwise(name, forms, partials, transpose, dtype, linear, when_differentiated, jvp)
+    if last_is_template:
+        partial_eval.custom_partial_eval_rules[kernel._primitive] = kernel._without_template
+    return kernel
 
 
 def over_leading_axes(
@@ -328,6 +333,13 @@ class _Elementwise(_Broadcasting):
         if not _same_type(jax.typeof(total), jax.typeof(result)):
             total += jnp.zeros_like(result)  # which broadcasts, over a mesh too
         return result, total
+
+    def _without_template(self, trace: Any, *tracers: Any, **params: Any) -> Any:
+        """A result that waited for a linear template would be taken for linear in it."""
+        *operands, template = tracers
+        if not template.is_known():
+            template = ad.instantiate_zeros(ad.Zero(template.aval))
+        return trace.default_process_primitive(self._primitive, [*operands, template], params)
 
 
 def show_to_checkify(function: Kernel, operands: Sequence[Any]) -> None:

@@ -146,6 +146,26 @@ def test_linear_ops_without_a_counterpart_transpose(linear, dtype):
     np.testing.assert_array_equal(backward, forward)
 
 
+@pytest.mark.parametrize(
+    "within",
+    [
+        lambda f: f,
+        jax.vmap,
+        jax.checkpoint,
+        lambda f: partial(jax.lax.cond, True, f, jnp.negative),
+        lambda f: jax.shard_map(f, mesh=mesh_of(), in_specs=P("x"), out_specs=P("x")),
+    ],
+    ids=["alone", "vmap", "checkpoint", "cond", "shard_map"],
+)
+def test_an_array_made_like_a_linear_operand_is_a_constant(within):
+    def linear(x):
+        factor = jaxops.ones_like(x) + jaxops.zeros_like(x) + jaxops.imag(x)
+        return jaxops.where(jaxops.ones_like(x, bool), x * factor / jaxops.full_like(x, 4), -x)
+
+    x = np.arange(4, dtype=np.float32)
+    assert jax.jit(jax.linear_transpose(within(linear), x))(x)[0].tolist() == (x / 4).tolist()
+
+
 def test_a_linear_solver_and_a_custom_derivative_transpose_ops():
     b = jnp.arange(4.0)
     x, _ = jax.jit(partial(jax.scipy.sparse.linalg.gmres, lambda v: v + jaxops.mean(v)))(b)

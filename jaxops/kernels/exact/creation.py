@@ -31,6 +31,7 @@ fill_like = elementwise(
     _fill_plain,
     exact=_fill_exact,
     partials=lambda _, value, like: (jnp.ones_like(value), None),
+    last_is_template=True,
 )
 """`value` with the shape and the sharding of `like`."""
 
