@@ -34,6 +34,8 @@ class Op:
     """Its other paths."""
     takes: tuple[str, ...]
     """The dtypes that make sense, whatever the chip."""
+    also_takes: tuple[str, ...] = ()
+    """Those that it accepts because its twin in `jax.numpy` does. They have no error bound."""
     verdict: bool
     """Whether concrete 64-bit operands are judged at full width, even with x64 off."""
     conventions: Conventions | None = None

@@ -29,6 +29,7 @@ def op(
     aliases: tuple[str, ...] = (),
     namespace: str = "",
     takes: tuple[str, ...] = dtypes.ALL,
+    also_takes: tuple[str, ...] = (),
     operands: Operands | None = None,
     routed: Routed | None = None,
     rows: Mapping[str, str] | None = None,
@@ -51,8 +52,9 @@ def op(
 
     def register(body: F) -> F:
         name, *others = (f"{namespace}.{n}".lstrip(".") for n in (body.__name__, *aliases))
+        taken = takes + also_takes
         function = _dispatcher(
-            name, body, takes, operands, routed, rows or {}, judged_as, verdict, conventions
+            name, body, taken, operands, routed, rows or {}, judged_as, verdict, conventions
         )
         function.__module__ = f"jaxops.{namespace}".rstrip(".")
         registry.register(
@@ -62,6 +64,7 @@ def op(
                 cann=cann,
                 aliases=tuple(others),
                 takes=takes,
+                also_takes=also_takes,
                 verdict=verdict,
                 conventions=conventions,
             )

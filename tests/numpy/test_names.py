@@ -109,3 +109,22 @@ def test_a_function_that_a_rule_computes_takes_that_rule():
         np.testing.assert_allclose(call(ours, x), call(np, x), atol=1e-5)
         text = jax.jit(call, static_argnums=0).lower(ours, x).as_text(debug_info=True)
         assert not op or f"accelerated.{op}" in text
+
+
+def test_complex_operands_that_jax_takes():
+    z, w = np.complex128([[1 + 2j, -3 - 1j, 0.5], [0.5 - 1j, 2j, 4]])
+    x = np.float32([0, 1, 1])
+    calls = [
+        (lambda: ours.logaddexp(z, w), np.log(np.exp(z) + np.exp(w))),
+        (lambda: ours.logaddexp2(z, 1), np.log2(2**z + 2)),
+        (lambda: ours.atan2(z, w), -1j * np.log((w + 1j * z) / np.sqrt(z * z + w * w))),
+        (lambda: ours.histogram(x, 2, weights=z), np.histogram(x, 2, weights=z)),
+        (
+            lambda: ours.histogram(x, 2, weights=z, density=True)[0],
+            [z[0], z[1:].sum()] / z.sum() * 2,
+        ),
+        (lambda: ours.histogram(x + 0j, 2), np.histogram(x, 2)),
+    ]
+    found = jax.jit(lambda: [call() for call, _ in calls])()
+    for pair in zip(*map(jax.tree.leaves, (found, [exact for _, exact in calls])), strict=True):
+        np.testing.assert_allclose(*pair, 1e-5)

@@ -157,13 +157,13 @@ def log1p(x: ArrayLike, /) -> Array:
     return log_kernels.log1p(*promote_inexact(x))
 
 
-@op(cann="log_add_exp", takes=dtypes.REALS)
+@op(cann="log_add_exp", takes=dtypes.REALS, also_takes=dtypes.COMPLEX)
 @jit()
 def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`log(exp(x1) + exp(x2))`, without overflow.
 
     Args:
-        x1: A real array or scalar.
+        x1: An array or scalar. Complex operands take JAX's function, whose error is unknown.
         x2: Another, which broadcasts with `x1`.
 
     Returns:
@@ -176,16 +176,17 @@ def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     1000.693
     """
     check_broadcast(x1, x2)
-    return logaddexp_kernels.logaddexp(*promote_inexact(x1, x2))
+    a, b = promote_inexact(x1, x2)
+    return (jnp.logaddexp if jnp.iscomplexobj(a) else logaddexp_kernels.logaddexp)(a, b)
 
 
-@op(cann="log_add_exp", takes=dtypes.REALS)
+@op(cann="log_add_exp", takes=dtypes.REALS, also_takes=dtypes.COMPLEX)
 @jit()
 def logaddexp2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`log2(2**x1 + 2**x2)`, without overflow.
 
     Args:
-        x1: A real array or scalar.
+        x1: An array or scalar. Complex operands take JAX's function, whose error is unknown.
         x2: Another, which broadcasts with `x1`.
 
     Returns:
@@ -198,7 +199,8 @@ def logaddexp2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     1001.000
     """
     check_broadcast(x1, x2)
-    return logaddexp_kernels.logaddexp2(*promote_inexact(x1, x2))
+    a, b = promote_inexact(x1, x2)
+    return (jnp.logaddexp2 if jnp.iscomplexobj(a) else logaddexp_kernels.logaddexp2)(a, b)
 
 
 @op(cann="sqrt")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -154,13 +155,13 @@ def atan(x: ArrayLike, /) -> Array:
     return inverse_trig.atan(*promote_inexact(x))
 
 
-@op(cann="atan2", aliases=("arctan2",), takes=dtypes.REALS)
+@op(cann="atan2", aliases=("arctan2",), takes=dtypes.REALS, also_takes=dtypes.COMPLEX)
 @broadcasting
 def atan2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The angle of the point `(x2, x1)`. Its derivatives at the origin are zero.
 
     Args:
-        x1: The point's y coordinate, a real number.
+        x1: The point's y coordinate. Complex operands take JAX's function, whose error is unknown.
         x2: Its x coordinate. It broadcasts with `x1`.
 
     Returns:
@@ -172,7 +173,8 @@ def atan2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> jaxops.atan2(jnp.array([0.0, -0.0]), -1)  # the sign of a zero chooses the side
     Array([ 3.1415927, -3.1415927], dtype=float32)
     """
-    return atan2_kernels.atan2(*promote_inexact(x1, x2))
+    y, x = promote_inexact(x1, x2)
+    return (jnp.atan2 if jnp.iscomplexobj(y) else atan2_kernels.atan2)(y, x)
 
 
 @op(takes=dtypes.REALS)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.core import Tracer
+from jax.sharding import reshard
 from jax.typing import ArrayLike
 
 from jaxops.core import dtypes
@@ -81,7 +82,7 @@ def _bincount(x: Any, weights: Any, length: Any, out_sharding: Any) -> Array:
     return totals if weights is None else cast(totals, weights.dtype)
 
 
-@op(cann="histogram_v2", takes=dtypes.REALS, operands=("a", "weights"))
+@op(cann="histogram_v2", takes=dtypes.REALS, also_takes=dtypes.COMPLEX, operands=("a", "weights"))
 def histogram(
     a: ArrayLike,
     bins: ArrayLike | Sequence[float] | str = 10,
@@ -97,11 +98,12 @@ def histogram(
     or edges that are reversed or not finite are an error, unless they are traced.
 
     Args:
-        a: The real data, in any shape.
+        a: The data, in any shape. Complex data takes JAX's function.
         bins: The number of equal bins, their edges in ascending order, or the name of one of
             NumPy's rules, such as "auto". A rule needs concrete data and no weights.
         range: The lower and upper ends of the equal bins. None is the extremes of `a`.
-        weights: What each element adds to its bin, in the shape of `a`. None adds 1.
+        weights: What each element adds to its bin, in the shape of `a`. It may be complex. None
+            adds 1.
         density: Whether to divide by the total and by each bin's width, so that the integral is 1.
         out_sharding: The sharding of the result, on a mesh with explicit axes.
 
@@ -115,6 +117,9 @@ def histogram(
     (Array([3., 1.], dtype=float32), Array([0., 2., 4.], dtype=float32))
     """
     _check_weights(a, weights)
+    if jnp.iscomplexobj(a):
+        counts, ends = jnp.histogram(a, bins, range, weights, density)  # type: ignore[arg-type,unused-ignore]
+        return counts if out_sharding is None else reshard(counts, out_sharding), ends
     common = jnp.result_type(a, *([] if weights is None else [weights]))
     dtype = jnp.finfo(inexact(common)).dtype
     if isinstance(bins, str):
