@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from types import CodeType
 from typing import Any
 
@@ -221,7 +221,7 @@ def checkify_is_imported() -> bool:
     return _CHECKIFY in sys.modules
 
 
-@cache
+@lru_cache(maxsize=16)
 def _clear_caches_on_import(module: str) -> None:
     wrapt.register_post_import_hook(lambda _: jax.clear_caches(), module)
 

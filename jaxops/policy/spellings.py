@@ -33,7 +33,7 @@ def of_aten(name: str, arguments: Mapping[str, Any] | None = None) -> Ops | None
     return next((ops for ops in found if ops is not None), None)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=16)
 def names(vocabulary: Vocabulary) -> Mapping[str, Ops]:
     found: dict[str, Ops] = {}
     for op, spellings in _file()[vocabulary].items():

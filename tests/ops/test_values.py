@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import jaxops
 from jaxops.core import dtypes
+from jaxops.core.registry import OPS
 from jaxops.opinfo import samples
 from jaxops.opinfo.errors import REFUSALS, accepts, arguments, quietly
 from jaxops.testing import strategies
@@ -183,7 +184,7 @@ def test_bad_operand_names_the_op(op):
 
 
 def kinds_left_out(op):
-    taken = set(map(dtypes.kind, op.takes))
+    taken = set(map(dtypes.kind, op.takes + OPS[op.name].also_takes))
     return [d for d in ("bool", "int32", "float32", "complex64") if dtypes.kind(d) not in taken]
 
 

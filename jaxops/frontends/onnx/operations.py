@@ -203,7 +203,7 @@ def _value(attribute: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(function, eval_str=True).parameters
 
