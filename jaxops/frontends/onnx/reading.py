@@ -90,7 +90,7 @@ class _Reader(OperationReader):
     def _nodes(self, protos: Sequence[Any], outputs: Sequence[str], scope: Scope) -> list[Node]:
         nodes = [self._node(proto, scope) for proto in _in_order(protos)]
         for name in outputs:
-            if name not in scope.names:
+            if name and name not in scope.names:
                 raise ValueError(f"the model is damaged: no node computes its output {name!r}.")
         return nodes
 

@@ -29,6 +29,12 @@ def concrete(x: Any) -> np.ndarray | None:
     return None if x is None else np.asarray(x)
 
 
+def is_hidden(*trees: Any) -> bool:
+    """Whether `jit` or `vmap` hides any of these values."""
+    leaves = jax.tree.leaves(trees)
+    return any(isinstance(x, Tracer) and x.to_concrete_value() is None for x in leaves)
+
+
 def required(x: Any, name: str) -> np.ndarray:
     """The values of an operand that decides the shape of a result."""
     if (values := concrete(x)) is None:

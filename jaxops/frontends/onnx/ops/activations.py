@@ -11,7 +11,7 @@ from jax import Array
 from jaxops.frontends.onnx.ops.table import Operand, axis_of, movement, op
 from jaxops.ops.elementwise.clipping import clip, minimum
 from jaxops.ops.elementwise.comparisons import where
-from jaxops.ops.elementwise.exp_log import exp, expm1, log, logaddexp
+from jaxops.ops.elementwise.exp_log import exp, expm1, log1p, logaddexp
 from jaxops.ops.elementwise.hyperbolic import tanh
 from jaxops.ops.elementwise.special import erf
 from jaxops.ops.reductions import extrema, sums
@@ -94,7 +94,10 @@ def _softmax(x: Array, axis: int) -> Array:
 @_along_an_axis("LogSoftmax")
 def _log_softmax(x: Array, axis: int) -> Array:
     x = _shifted(x, axis)
-    return x - log(sums.sum(exp(x), axis, keepdims=True))
+    # The largest term is 1, and leaving it out keeps the digits of a probability near 1.
+    largest = (x == 0).astype(x.dtype)
+    rest = sums.sum(exp(x) - largest, axis, keepdims=True)
+    return x - log1p(rest + (sums.sum(largest, axis, keepdims=True) - 1))
 
 
 @_along_an_axis("Hardmax")

@@ -25,6 +25,9 @@ def to_type(x: Array, dtype: Any, saturate: int = 1) -> Array:
         with jax.enable_x64(jax.enable_x64.value or dtypes.is_wide(dtype)):
             return astype(x, dtype)
     if not is_float(dtype):
+        if is_float(x.dtype):  # the standard leaves it open, and its tests expect 0
+            room = jnp.iinfo(dtype)
+            x = jnp.where((x > int(room.min) - 1) & (x < int(room.max) + 1), x, 0)
         return convert(convert(x, np.int32), dtype)
     x = x if x.dtype == np.float64 else convert(x, np.float32)
     largest = float(jnp.finfo(dtype).max)

@@ -93,7 +93,14 @@ def max_pool(
     return largest, jnp.take_along_axis(places, winner[None], 0)[0]
 
 
-@op("AveragePool")
+def _is_disputed(node: Any, _: Any) -> str | None:
+    """onnxruntime counts no tap past the padding, like PyTorch, and the standard's test does."""
+    if node.get("ceil_mode") and node["count_include_pad"] and max(node.get("dilations", [1])) > 1:
+        return "with dilations, ceil_mode and count_include_pad at once is not implemented"
+    return None
+
+
+@op("AveragePool", objection=_is_disputed)
 def average_pool(
     x: Array,
     *,
