@@ -8,7 +8,8 @@ import typer
 
 from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
-from jaxops.cli.functions import X64, Every, Function, users_code
+from jaxops.cli.functions import X64, Every, Function, Inputs, users_code
+from jaxops.frontends import programs
 from jaxops.policy.routes import UnsupportedError
 from jaxops.tools.explain import api
 
@@ -25,6 +26,7 @@ def explain(
         list[str] | None,
         typer.Option(metavar="TYPE", help="The next argument, as in 'float32[8,128]' or 'key'."),
     ] = None,
+    inputs: Inputs = None,
     allow: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="An op or a FILE.py:LINE to let pass; repeatable."),
@@ -39,15 +41,19 @@ def explain(
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Show what a chip would refuse or send to the AI CPU in a JAX function.
+    """Show what a chip would refuse or send to the AI CPU in a JAX or PyTorch program.
 
     The exit status is 0 if it is clean, 1 for findings and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        explained = api.explain(functions.load(function, stack), soc or "ascend910b")
-        arguments = [functions.argument_type(text) for text in arg or ()]
+        program = functions.load(function, stack)
+        explained = api.explain(program, soc or "ascend910b")
+        arguments = list(functions.made_by(inputs, stack))
+        if programs.is_pytorch(program, arguments):  # which narrows nothing
+            stack.enter_context(jax.enable_x64(True))
+        arguments += map(functions.argument_type, arg or ())
         with users_code(f"{function} cannot be traced"):
             report = explained(*arguments)
     if as_json:

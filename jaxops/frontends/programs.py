@@ -27,6 +27,14 @@ def is_graph(program: Any) -> bool:
     return isinstance(program, (str, os.PathLike, models))
 
 
+def is_pytorch(program: Any, args: Any = (), kwargs: Any = None) -> bool:
+    if "torch" not in sys.modules:
+        return False
+    from jaxops.frontends.torch import detection
+
+    return detection.is_pytorch(program, args, kwargs)
+
+
 def loaded(program: Any) -> Any:
     """With a graph as a JAX function."""
     return from_onnx(program) if is_graph(program) else program

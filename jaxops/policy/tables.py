@@ -76,6 +76,8 @@ class Row:
 class Table:
     name: str
     rows: Mapping[str, Row] = field(hash=False, repr=False)
+    base: str = field(default="", repr=False)
+    """The built-in chip that it is, or that it extends."""
 
 
 def load(soc: Soc) -> Table:
@@ -163,7 +165,8 @@ def _from_file(path: Path, children: tuple[Path, ...]) -> Table:
 
 
 def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table:
-    rows = dict(_parent(path, file.extends, children).rows) if file.extends else {}
+    parent = _parent(path, file.extends, children) if file.extends else Table("", {})
+    rows = dict(parent.rows)
     seen: dict[str, str] = {}
     changes = {}
     for op, row in file.ops.items():
@@ -185,7 +188,7 @@ def _resolve(path: Path, file: "TableFile", children: tuple[Path, ...]) -> Table
         rows = _with_kernels(rows, file.kernels) if file.kernels else rows
     except ValueError as error:
         raise ValueError(f"{path}: kernels: {error}") from None
-    return Table(file.name or path.stem, rows)
+    return Table(file.name or path.stem, rows, path.stem if path.parent == _FOLDER else parent.base)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -10,6 +10,8 @@ import jax
 import numpy as np
 
 from jaxops.core import dtypes
+from jaxops.core.pytorch import is_module
+from jaxops.frontends import programs
 from jaxops.jaxpr.routes import launches
 from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import Application, require_callable
@@ -58,7 +60,8 @@ def explain(
           four times as slow, and hides it from profilers. Layers that are stacked for a `scan`
           share a path.
     """
-    require_callable("explain", fn)
+    if not is_module(fn):
+        require_callable("explain", fn)
     chips = _chips(soc)
 
     def explained(*args: Any, **kwargs: Any) -> Explanation:
@@ -70,6 +73,10 @@ def explain(
 
 def _launches(fn: Any, args: Any, kwargs: Any, chips: list[Table]) -> tuple[FrontEnd, Launches]:
     """A front end counts the program's `launches.Use`s, and `launches.judged` makes the rows."""
+    if programs.is_pytorch(fn, args, kwargs):
+        from jaxops.frontends.torch import launches as pytorch
+
+        return "torch", pytorch.of(fn, args, kwargs, chips)
     application = Application(fn, args, kwargs)
     _refuse_narrowing(application)
     return "jax", launches.of(application, chips)

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 def may_overflow(rows: Sequence[Launch]) -> list[str]:
     """The floats in use whose range is so short that ordinary models leave it."""
-    return sorted({row.dtype for row in rows if row.dtype.startswith(("float16", "float8"))})
+    used = {row.move.to if row.move and _is_lowered(row) else row.dtype for row in rows}
+    return sorted(dtype for dtype in used if dtype.startswith(("float16", "float8")))
+
+
+def _is_lowered(row: Launch) -> bool:
+    """Whether it reaches the AI Core by a move that is made for it."""
+    return row.engine is Engine.AI_CORE and row.move is not None
 
 
 def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
@@ -28,11 +34,17 @@ def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
     socs, wording = report.socs, WORDING[report.front_end]
     chips: dict[str, list[str]] = {}
     for soc in socs:
-        movable = (row for row in rows if row.soc == soc and row.move)
+        movable = (row for row in rows if row.soc == soc and row.move and not _is_lowered(row))
         for alike in grouped(movable, lambda row: row.dtype):
             chips.setdefault(_moves(alike), []).append(soc)
     for moves, some in chips.items():
         yield f"Move {moves}." if len(some) == len(socs) else f"On {listed(some)}, move {moves}."
+    for alike in grouped(filter(_is_lowered, rows), lambda row: row.soc):
+        if move := alike[0].move:
+            yield (
+                f"On {alike[0].soc}, torch_npu runs {listed((row.op for row in alike), 3)} in "
+                f"{move.to} and not in {alike[0].dtype}, which {move.loss}."
+            )
     stuck = (r for r in rows if r.engine is Engine.REFUSED and r.move and r.move.on_the_host)
     if sources := [row.dtype for row in stuck]:
         yield f"A cast from {listed(sources)} is refused too, so convert such inputs on the host."
