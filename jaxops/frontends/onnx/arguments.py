@@ -21,8 +21,8 @@ class Declared(NamedTuple):
     shape: tuple[int | str, ...] | None
 
 
-def declared(value: Any) -> Declared:
-    tensor = value.type.tensor_type
+def declared(type_proto: Any) -> Declared:
+    tensor = type_proto.tensor_type
     shape = tuple(
         axis.dim_value
         if axis.HasField("dim_value") and axis.dim_value >= 0
@@ -43,7 +43,10 @@ def bind(
     faults += [f"got {k!r} twice" for k in kwargs if k in given]
     faults += [f"is missing {k!r}" for k in names if k not in given and k not in kwargs]
     if faults:
-        raise TypeError(f"the model takes the inputs {list(names)}, but {' and '.join(faults)}.")
+        advice = ": pass a dictionary as `**inputs`" * any(isinstance(x, Mapping) for x in args)
+        raise TypeError(
+            f"the model takes the inputs {list(names)}, but {' and '.join(faults)}{advice}."
+        )
     return given | dict(kwargs)
 
 

@@ -56,11 +56,13 @@ def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
     >>> jax.grad(lambda f: f(x=jnp.array([1.0, 2.0])).sum())(f).weights
     {'w': Array(3., dtype=float32)}
     """
+    if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise ValueError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
     model = loading.load(path_or_model)
     graph, weights = read_model(model, seed)
     path = Path(path_or_model) if isinstance(path_or_model, str | os.PathLike) else None
     types = {name: (x.dtype, x.shape) for name, x in weights.items()}
-    inputs = {value.name: arguments.declared(value) for value in model.graph.input}
+    inputs = {value.name: arguments.declared(value.type) for value in model.graph.input}
     program = _Program(model, path, graph, inputs, types)
     return OnnxFunction(program, jax.tree.map(values.on_device, weights))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,17 @@ ELEMENT_TYPES = {
     26: "int2",
 }
 
+_LFS, _POINTER = b"version https://git-lfs", "a Git LFS pointer. Fetch it with `git lfs pull`"
+_EXPORT = "Export the module with `torch.onnx.export`"
+# What is mistaken for a model: where its signature is, the signature, and what to say.
+_OTHER_FILES = (
+    (0, _LFS, _POINTER),
+    (0, b"PK\x03\x04", f"a zip archive. Is it a PyTorch checkpoint? {_EXPORT}"),
+    (4, b'\0\0\0\0{"', f"a safetensors file, which holds no graph. {_EXPORT}"),
+    (4, b"ORTM", "in onnxruntime's own format. Pass the file that it was made from"),
+    (0, b"<", "text, such as a web page that was saved in its place"),
+)
+
 
 def import_onnx() -> Any:
     try:
@@ -54,19 +66,39 @@ def load(path_or_model: Any) -> Any:
         raise TypeError(f"expected the path of an ONNX file or an onnx.ModelProto, not a {kind}.")
     path = Path(path_or_model)
     with path.open("rb") as file:
+        start = file.peek(64)
+        for offset, signature, what in _OTHER_FILES:
+            if start.startswith(signature, offset):
+                raise ValueError(f"{path} is not an ONNX model, but {what}.")
         try:
             model = onnx.load_model(file, "protobuf", load_external_data=False)
         except Exception as error:  # Protocol Buffers has several classes of its own
-            raise ValueError(f"{path} is damaged, or not an ONNX model ({_gist(error)}).") from None
+            raise ValueError(
+                f"{path} is cut short, damaged or not an ONNX model ({_gist(error)})."
+            ) from None
     _check_whole(model, str(path))
+    # ONNX forgets where the weights were, and would read a pointer's text as small ones.
+    entries = (entry for x in model.graph.initializer for entry in x.external_data)
+    files = sorted({str(entry.value) for entry in entries if entry.key == "location"})
+    where = f"{path} keeps its weights in {', '.join(files[:3]) or 'another file'}"
+    where += " and other files" * (len(files) > 3)
+    if pointers := [name for name in files if _is_pointer(path.parent, Path(name))]:
+        raise ValueError(f"{where}, but {pointers[0]} is {_POINTER}.")
     try:
         onnx.load_external_data_for_model(model, str(path.parent))
     except Exception as error:
-        raise ValueError(
-            f"{path} keeps its weights in another file, which is missing or cannot be read "
-            f"({_gist(error)})."
-        ) from None
+        raise ValueError(f"{where}, which is missing or cannot be read ({_gist(error)}).") from None
     return model
+
+
+def _is_pointer(folder: Path, location: Path) -> bool:
+    if location.is_absolute() or ".." in location.parts:
+        return False
+    path = folder / location
+    with contextlib.suppress(OSError, ValueError):  # ONNX's loader will say what is wrong
+        is_small = path.is_file() and path.stat().st_size < 1024
+        return is_small and path.read_bytes().startswith(_LFS)
+    return False
 
 
 def to_array(tensor: Any) -> np.ndarray:

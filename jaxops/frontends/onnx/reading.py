@@ -108,6 +108,8 @@ class _Reader(OperationReader):
         if function is None:
             graphs = {k: self.graph(a.g, inner) for k, a in given.items() if a.type == a.GRAPH}
             operation = self.operation(proto, given, operands, scope)
+            if operation.rule is not CALL:
+                _check_subgraphs(proto, graphs)
         else:
             declared = {*function.attribute, *(a.name for a in function.attribute_proto)}
             for name in given.keys() - declared:
@@ -149,6 +151,20 @@ def _reads(proto: Any) -> set[str]:
         own.update(name for node in graph.node for name in node.output)
         names |= {v.name for v in graph.output}.union(*map(_reads, graph.node)) - own
     return names
+
+
+def _check_subgraphs(proto: Any, graphs: Mapping[str, Graph]) -> None:
+    """A loop's body also passes on a condition, and a branch takes nothing."""
+    inputs = 0 if proto.op_type == "If" else len(proto.input)
+    outputs = len(proto.output)
+    if proto.op_type == "Loop":
+        inputs, outputs = max(inputs, 2), outputs + 1
+    for name, graph in graphs.items():
+        if (len(graph.inputs), len(graph.outputs)) != (inputs, outputs):
+            raise ValueError(
+                f"the model is damaged: the {name} of the {proto.op_type} node {node_name(proto)} "
+                f"does not fit it, and should have {inputs} inputs and {outputs} outputs."
+            )
 
 
 def _free_names(graph: Graph) -> Iterator[str]:

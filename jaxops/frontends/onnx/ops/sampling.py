@@ -157,14 +157,16 @@ def roi_align(
     ] = "output_half_pixel",
 ) -> Array:
     is_centred = coordinate_transformation_mode == "half_pixel"
-    corners = on_device(rois) * spatial_scale - (0.5 if is_centred else 0)
+    # Without a ratio, the number of samples follows the size of each region.
+    rois = on_device(rois) if sampling_ratio > 0 else required(rois, "rois")
+    corners = rois * spatial_scale - (0.5 if is_centred else 0)
 
     def weights(start: Array, end: Array, bins: int, size: int) -> Array:
         """How much each pixel along an axis counts in each bin of each region."""
-        width = ((end - start) if is_centred else jnp.maximum(end - start, 1)) / bins
+        width = (end - start).clip(-np.inf if is_centred else 1) / bins
         counts = np.full(len(start), sampling_ratio)
         if sampling_ratio <= 0:
-            counts = np.maximum(np.ceil(required(width, "rois")), 0).astype(int)
+            counts = np.maximum(np.ceil(width), 0).astype(int)
         steps, counts = np.arange(counts.max(initial=0)), counts[:, None, None]
         offsets = np.arange(bins)[:, None] + (steps + 0.5) / np.maximum(counts, 1)
         at = start[:, None, None] + width[:, None, None] * offsets.astype(x.dtype)
