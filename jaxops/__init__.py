@@ -19,6 +19,8 @@ from jaxops.tools.accelerate.api import accelerate
 from jaxops.tools.accelerate.report import Changes
 from jaxops.tools.adapt.api import adapt
 from jaxops.tools.adapt.plan import Plan
+from jaxops.tools.adapt_onnx.api import adapt_onnx
+from jaxops.tools.adapt_onnx.plan import OnnxPlan
 from jaxops.tools.compare.api import compare
 from jaxops.tools.diverge.api import diverge, record
 from jaxops.tools.diverge.recording import Recording
@@ -208,6 +210,7 @@ __all__ = [
     "Explanation",
     "FallbackWarning",
     "GoldenData",
+    "OnnxPlan",
     "Plan",
     "Recording",
     "Route",
@@ -219,6 +222,7 @@ __all__ = [
     "acos",
     "acosh",
     "adapt",
+    "adapt_onnx",
     "add",
     "addcdiv",
     "addcmul",

@@ -8,10 +8,14 @@ import jax
 import typer
 
 from jaxops.cli import functions
-from jaxops.cli.common import Json, bad_input_exits, echo, stdout
+from jaxops.cli.common import Json, bad_input_exits, echo, stderr, stdout
 from jaxops.cli.functions import X64, Every, Function, Inputs, Tolerance, users_code
+from jaxops.core.pytorch import is_module
+from jaxops.frontends import programs
+from jaxops.reports.tables import printable
 from jaxops.tensorfiles.tensor import blamed_on
 from jaxops.tools.adapt import api
+from jaxops.tools.adapt_onnx.api import adapt_onnx
 
 
 def adapt(
@@ -27,40 +31,64 @@ def adapt(
     arg: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TYPE|FILE",
-            help="The next argument: a .npy file, or a type alone, as in 'float16[8,128]'.",
+            metavar="[NAME=]TYPE|FILE",
+            help="The next argument: a .npy or .npz file, or a type alone, as in 'float16[8,128]'.",
         ),
     ] = None,
     inputs: Inputs = None,
     tolerance: Tolerance = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the plan there.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write the new .onnx model, or the .json plan."
+        ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite that file.")] = False,
+    keep_dtype: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write ATC's list of the nodes that stay in float32."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite those files.")] = False,
     x64: X64 = False,
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Rewrite a JAX function so that a chip runs it, and so that it keeps its accuracy.
+    """Rewrite a function or a model so that a chip runs it, and so that it keeps its accuracy.
+
+    An ONNX model is converted to float16, but for the nodes that need float32.
 
     The exit status is 0 if all is repaired and checked, 1 if not, and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
-        if output and output.is_file() and not force:
-            raise ValueError(f"{output} exists: add --force to overwrite it")
-        if output and (output.is_dir() or not output.parent.is_dir()):
-            raise ValueError(f"{output}: give a file in a folder that exists")
+        for path in filter(None, (output, keep_dtype)):
+            _check_new(path, force)
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        adapted = api.adapt(functions.load(function, stack), soc, tolerance=tolerance)
-        arguments = [*functions.made_by(inputs, stack), *map(functions.argument, arg or ())]
-        with users_code(f"{function} cannot be adapted"):
-            plan = adapted(*arguments)
+        program = functions.program(function, stack)
+        is_model = programs.is_graph(program) or is_module(program)
+        converts = is_model and not (output and output.suffix.lower() == ".json")
+        if keep_dtype and not (converts and output):
+            raise ValueError("--keep-dtype goes with an ONNX model to write: add -o mixed.onnx")
+        if output and programs.is_onnx_path(output) and not converts:
+            raise ValueError(f"{output}: only an ONNX model or a PyTorch module can be written so")
+        adapted = (adapt_onnx if converts else api.adapt)(program, soc, tolerance=tolerance)
+        args, kwargs = functions.arguments(program, functions.made_by(inputs, stack), arg)
+        with users_code(f"{function} cannot be adapted", ours="adapt_onnx: "):
+            plan = adapted(*args, **kwargs)
+        command = None
         if output:
             with blamed_on(output):
-                plan.save(output)
+                command = plan.save(output, *[keep_dtype] * converts)
     if as_json:
         echo(plan.to_json())
     else:
         stdout.print(plan.table() if every else plan, soft_wrap=True)
+    if command:
+        (stderr if as_json else stdout).print(f"\n{printable(command)}", soft_wrap=True)
     raise typer.Exit(int(not plan.ok))
+
+
+def _check_new(path: Path, force: bool) -> None:
+    if path.is_file() and not force:
+        raise ValueError(f"{path} exists: add --force to overwrite it")
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"{path}: give a file in a folder that exists")

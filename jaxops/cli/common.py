@@ -51,7 +51,8 @@ def bad_input_exits() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        stderr.print(printable(f"error: {error}"), soft_wrap=True)
+        lines = str(error).split("\n") if isinstance(error, NotImplementedError) else [str(error)]
+        stderr.print("error: " + "\n".join(map(printable, lines)), soft_wrap=True)
         raise typer.Exit(2) from None
 
 

@@ -19,12 +19,19 @@ def drift(
     arg: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TYPE|FILE",
-            help="The next argument: a .npy file, or random values, as in 'float16[8,128]'.",
+            metavar="[NAME=]TYPE|FILE",
+            help="The next argument: a .npy or .npz file, or random, as in 'float16[8,128]'.",
         ),
     ] = None,
     inputs: Inputs = None,
     tolerance: Tolerance = None,
+    precision_mode: Annotated[
+        str | None,
+        typer.Option(metavar="MODE", help="Run an ONNX model as this mode of ATC's would."),
+    ] = None,
+    soc: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The chip, for a mode that depends on it.")
+    ] = None,
     by_module: Annotated[
         str | None, typer.Option(metavar="DTYPE", help="Print each module's headroom in it too.")
     ] = None,
@@ -36,21 +43,20 @@ def drift(
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Find the steps of a JAX function whose rounding corrupts its result.
+    """Find the steps of a function or a model whose rounding corrupts its result.
 
     The exit status is 0 if it is healthy, 1 for findings and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        drifted = api.drift(functions.load(function, stack), tolerance=tolerance)
+        program = functions.program(function, stack)
+        drifted = api.drift(program, tolerance=tolerance, precision_mode=precision_mode, soc=soc)
+        args, kwargs = functions.arguments(program, functions.made_by(inputs, stack), arg)
         rng = np.random.default_rng(seed)
-        arguments = [
-            *functions.made_by(inputs, stack),
-            *(_argument(text, rng) for text in arg or ()),
-        ]
+        args, kwargs = [_drawn(rng, x) for x in args], {k: _drawn(rng, kwargs[k]) for k in kwargs}
         with users_code(f"{function} cannot be run"):
-            report = drifted(*arguments)
+            report = drifted(*args, **kwargs)
         modules = [report.by_module(by_module)] if by_module else []
     if as_json:
         echo(report.to_json())
@@ -61,14 +67,13 @@ def drift(
     raise typer.Exit(int(bool(report.faults or (report.unjudged and not allow_unjudged))))
 
 
-def _argument(text: str, rng: np.random.Generator) -> Any:
+def _drawn(rng: np.random.Generator, wanted: Any) -> Any:
     """Floats are drawn from the standard normal, and integers from 0 to 9."""
-    wanted = functions.argument(text)
     if not isinstance(wanted, jax.ShapeDtypeStruct):
         return wanted
     if jnp.issubdtype(wanted.dtype, jax.dtypes.prng_key):
         return jax.random.split(jax.random.key(rng.integers(2**31)), wanted.shape)
-    with users_code(f"--arg {text!r}"):
+    with users_code(f"--arg '{wanted.dtype}[{','.join(map(str, wanted.shape))}]'"):
         if jnp.issubdtype(wanted.dtype, jnp.inexact):
             return np.asarray(rng.standard_normal(wanted.shape), wanted.dtype)
         return np.asarray(

@@ -9,7 +9,6 @@ import typer
 from jaxops.cli import functions
 from jaxops.cli.common import Json, bad_input_exits, echo, stdout
 from jaxops.cli.functions import X64, Every, Function, Inputs, users_code
-from jaxops.frontends import programs
 from jaxops.policy.routes import UnsupportedError
 from jaxops.tools.explain import api
 
@@ -24,7 +23,10 @@ def explain(
     ] = None,
     arg: Annotated[
         list[str] | None,
-        typer.Option(metavar="TYPE", help="The next argument, as in 'float32[8,128]' or 'key'."),
+        typer.Option(
+            metavar="[NAME=]TYPE|FILE",
+            help="The next argument, as in 'float32[8,128]', 'key' or a .npy or .npz file.",
+        ),
     ] = None,
     inputs: Inputs = None,
     allow: Annotated[
@@ -41,21 +43,18 @@ def explain(
     every: Every = False,
     as_json: Json = False,
 ) -> None:
-    """Show what a chip would refuse or send to the AI CPU in a JAX or PyTorch program.
+    """Show what a chip would refuse or send to the AI CPU in a function or a model.
 
     The exit status is 0 if it is clean, 1 for findings and 2 for bad input.
     """
     with bad_input_exits(), contextlib.ExitStack() as stack:
         if x64:
             stack.enter_context(jax.enable_x64(True))
-        program = functions.load(function, stack)
+        program = functions.program(function, stack)
         explained = api.explain(program, soc or "ascend910b")
-        arguments = list(functions.made_by(inputs, stack))
-        if programs.is_pytorch(program, arguments):  # which narrows nothing
-            stack.enter_context(jax.enable_x64(True))
-        arguments += map(functions.argument_type, arg or ())
+        args, kwargs = functions.arguments(program, functions.made_by(inputs, stack), arg)
         with users_code(f"{function} cannot be traced"):
-            report = explained(*arguments)
+            report = explained(*args, **kwargs)
     if as_json:
         echo(report.to_json())
     else:

@@ -6,7 +6,7 @@ import importlib
 import re
 import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,11 +16,17 @@ import numpy as np
 import typer
 
 from jaxops.core import dtypes
+from jaxops.frontends import programs
+from jaxops.frontends.onnx import loading
+from jaxops.frontends.onnx.operations import UnsupportedGraphError
 from jaxops.policy import names
 from jaxops.tensorfiles import formats
 
 Function = Annotated[
-    str, typer.Argument(metavar="FILE.py:FUNCTION", help="Or package.module:function.")
+    str,
+    typer.Argument(
+        metavar="FILE.py:FUNCTION", help="Or package.module:function, or a file MODEL.onnx."
+    ),
 ]
 X64 = Annotated[bool, typer.Option("--x64", help="Trace with 64-bit types on.")]
 Inputs = Annotated[
@@ -48,24 +54,49 @@ def argument_type(text: str) -> jax.ShapeDtypeStruct:
         dtype = None
     if dtype is None or dtype.name != name or not dtypes.kind(dtype):
         raise ValueError(f"--arg {text!r}: {names.unknown('dtype', name, [*dtypes.ALL, 'key'])}")
-    refuse_narrowing(text, dtype)
     return jax.ShapeDtypeStruct(shape, dtype)
 
 
 def array_in(file: str) -> np.ndarray:
-    # NumPy saves bfloat16 without its name.
-    tensor = formats.tensors(Path(file), formats.Hints(jnp.dtype("bfloat16")))[""]
-    return np.array(tensor.mapped(), tensor.dtype.newbyteorder("="))
+    return _arrays_in(file)[""]
 
 
 def argument(text: str) -> Any:
     """The array in a .npy file, or else a type."""
     if not text.lower().endswith(".npy"):
         return argument_type(text)
-    array = array_in(text)
-    if jnp.issubdtype(array.dtype, jnp.inexact):
-        refuse_narrowing(text, array.dtype)
-    return array
+    return array_in(text)
+
+
+def arguments(
+    program: Any, made: Sequence[Any], texts: list[str] | None
+) -> tuple[list[Any], dict[str, Any]]:
+    """Those in order, and those by name: from NAME=VALUE, or from the arrays of a .npz file."""
+    args, kwargs = list(made), dict[str, Any]()
+    keeps_64_bits = programs.is_graph(program) or programs.is_pytorch(program, made)
+    for text in texts or ():
+        name, _, value = ("", "", text) if Path(text).is_file() else text.partition("=")
+        name, value = (name, value) if value else ("", text)
+        found = {name: argument(value)} if name or not _is_archive(value) else _arrays_in(value)
+        for key, x in found.items():
+            # The values of an integer array are checked later.
+            is_checked = isinstance(x, np.ndarray) and not jnp.issubdtype(x.dtype, jnp.inexact)
+            if not (is_checked or keeps_64_bits):
+                refuse_narrowing(text, x.dtype)
+            if key in kwargs:
+                raise ValueError(f"--arg gives {key} twice")
+            kwargs.update({key: x}) if key else args.append(x)
+    return args, kwargs
+
+
+def _is_archive(file: str) -> bool:
+    return file.lower().endswith(".npz")
+
+
+def _arrays_in(file: str) -> dict[str, np.ndarray]:
+    # NumPy saves bfloat16 without its name.
+    found = formats.tensors(Path(file), formats.Hints(jnp.dtype("bfloat16")))
+    return {k: np.array(x.mapped(), x.dtype.newbyteorder("=")) for k, x in found.items()}
 
 
 def made_by(reference: str | None, stack: contextlib.ExitStack) -> tuple[Any, ...]:
@@ -80,6 +111,19 @@ def made_by(reference: str | None, stack: contextlib.ExitStack) -> tuple[Any, ..
 def refuse_narrowing(text: str, dtype: Any) -> None:
     if dtypes.is_wide(dtype) and not jax.enable_x64.value:
         raise ValueError(f"--arg {text!r}: JAX would narrow {dtype} to 32 bits: add --x64")
+
+
+def program(reference: str, stack: contextlib.ExitStack) -> Any:
+    """A function, or the path of an ONNX file."""
+    if not programs.is_onnx_path(reference):
+        return load(reference, stack)
+    if not Path(reference).is_file():
+        raise ValueError(f"{reference}: no such file")
+    try:
+        loading.import_onnx()
+    except ImportError as error:
+        raise ValueError(str(error)) from None
+    return Path(reference)
 
 
 def load(reference: str, stack: contextlib.ExitStack) -> Callable[..., Any]:
@@ -115,6 +159,8 @@ def users_code(failure: str, ours: str | None = None) -> Iterator[None]:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
+        if isinstance(error, UnsupportedGraphError):  # which lists every cause
+            raise
         cause = str(error).strip().partition("\n")[0]
         if ours and cause.startswith(ours):
             raise ValueError(cause) from None

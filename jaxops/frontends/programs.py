@@ -2,18 +2,57 @@
 
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import jax
 
 from jaxops.core.pytorch import is_module, is_tensor
+from jaxops.frontends.onnx import arguments, loading
 from jaxops.frontends.onnx.function import OnnxFunction, from_onnx
+from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import require_callable
+from jaxops.policy.tables import Table
 from jaxops.tensorfiles.pytorch import for_jax
 
 Program = Callable[..., Any] | str | os.PathLike[str]
 """A JAX function, a PyTorch module or function, or an ONNX file or model."""
+
+
+class Graph(NamedTuple):
+    """An ONNX model that is only read, and so may have ops that `from_onnx` lacks."""
+
+    model: Any
+    path: Path | None
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        is_path = isinstance(given, str | os.PathLike)
+        return cls(loading.load(given), Path(given).absolute() if is_path else None)
+
+
+def launches(
+    graph: Graph | OnnxFunction, args: Any, kwargs: Any, chips: Sequence[Table]
+) -> Launches:
+    """With no arguments, the shapes are those that the graph declares."""
+    from jaxops.frontends.onnx import launches, structure  # which import ONNX
+
+    given = {}
+    if args or kwargs:
+        given = arguments.of_graph(graph.model.graph, *for_jax((args, kwargs)))
+    read = structure.Structure(graph.model, {name: x.shape for name, x in given.items()})
+    return launches.of(read, chips, graph.path.name if graph.path else "")
+
+
+def as_compiled(tool: str, function: Any, mode: str, table: Table | None) -> OnnxFunction:
+    if not isinstance(function, OnnxFunction):
+        raise TypeError(
+            f"{tool}: a precision mode is ATC's, and applies to an ONNX model or a PyTorch module."
+        )
+    from jaxops.frontends.onnx import atc
+
+    return atc.as_compiled(function, mode, table)
 
 
 def is_onnx_path(path: str | os.PathLike[str]) -> bool:
@@ -50,7 +89,7 @@ def checked(tool: str, program: Any) -> Callable[..., Any]:
 def in_jax(tool: str, program: Any, args: Any, kwargs: Any) -> tuple[Callable[..., Any], Any, Any]:
     """A call as a JAX function and its arguments. One of PyTorch's is exported to ONNX."""
     if isinstance(program, OnnxFunction):
-        return program, *for_jax((args, kwargs))
+        return program, for_jax(args), for_jax(kwargs)
     if is_module(program) or any(map(is_tensor, jax.tree.leaves((args, kwargs)))):
         from jaxops.frontends.torch.export import exported
 

@@ -1,5 +1,6 @@
 """Checks the arguments of a call against what the graph declares."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -48,6 +49,21 @@ def bind(
             f"the model takes the inputs {list(names)}, but {' and '.join(faults)}{advice}."
         )
     return given | dict(kwargs)
+
+
+def of_graph(graph: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a `GraphProto` by name, checked. A `ShapeDtypeStruct` may stand for one."""
+    held = {x.name for x in graph.initializer}
+    types = {x.name: declared(x.type) for x in graph.input if x.name not in held}
+    given = bind(list(types), types, args, kwargs)
+    for name, x in given.items():
+        check = functools.partial(as_input, name, expected=types[name])
+        if isinstance(x, jax.ShapeDtypeStruct):
+            with jax.enable_x64(True):
+                jax.eval_shape(check, x)
+        else:
+            given[name] = check(x)
+    return given
 
 
 def as_input(name: str, x: Any, expected: Declared) -> Any:

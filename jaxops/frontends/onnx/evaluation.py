@@ -10,8 +10,10 @@ import jax
 import numpy as np
 
 from jaxops.core import compat, dtypes
-from jaxops.frontends.onnx import values
+from jaxops.frontends.onnx import places, values
 from jaxops.frontends.onnx.graph import Graph, Node, Operation
+from jaxops.jaxpr import marks, modules, primitives
+from jaxops.policy import spellings
 from jaxops.policy.targets import target
 
 _NAMED_ERRORS = (TypeError, ValueError, IndexError, values.DataDependentError)
@@ -31,13 +33,47 @@ def run_graph(graph: Graph, given: Mapping[str, Any]) -> list[Any]:
 
 def run_node(node: Node, operands: Sequence[Any], captured: Mapping[str, Any]) -> Sequence[Any]:
     """Every node runs here: on the host if all that it reads is known there."""
-    with _inside(node):
+
+    def run(operands: Sequence[Any]) -> Sequence[Any]:
         _check_types(node, operands)
         bodies = {name: Body(graph, captured) for name, graph in node.graphs.items()}
         read = jax.tree.leaves((operands, captured))
         if all(isinstance(x, np.ndarray) for x in read) and not bodies:
             return _fold(node.operation, operands)
-        return _apply(node.operation, operands, bodies)
+        with _as_one_step(node, operands):
+            return _apply(node.operation, operands, bodies)
+
+    with _inside(node), _placed(node):
+        return node.around(node.proto, operands, run) if node.around else run(operands)
+
+
+@contextlib.contextmanager
+def _placed(node: Node) -> Iterator[None]:
+    """While a tool traces it, its equations have the node's own module and line."""
+    if node.implied or not marks.is_marking():
+        yield
+        return
+    module, source = places.module(node.proto), places.source(node.proto, node.file)
+    with jax.named_scope(modules.scope_of(module)), jax.named_scope(marks.source_scope(source)):
+        yield
+
+
+def _as_one_step(node: Node, operands: Sequence[Any]) -> contextlib.AbstractContextManager[Any]:
+    """A chip runs a node as one kernel, so a tool should not see its widening and its rounding."""
+    x: Any = next(iter(operands), None)
+    is_float = hasattr(x, "dtype") and values.is_float(x.dtype)
+    if is_float and marks.is_marking() and not (node.implied or node.graphs):
+        return _marked(node, x, max(each.ndim for each in jax.tree.leaves(operands)))
+    return contextlib.nullcontext()
+
+
+def _marked(node: Node, x: Any, rank: int) -> contextlib.AbstractContextManager[Any]:
+    ops = spellings.of_onnx(node.proto.op_type, dict(node.operation.keywords)) or ()
+    # A float32 convolution stays a primitive, which `adapt` can rewrite.
+    is_half_product = x.dtype.itemsize < 4 and primitives.group("products").issuperset(ops)
+    if len(ops) == 1 and (node.operation.rule.widens or is_half_product):
+        return jax.named_scope(marks.scope(marks.OpCall(ops[0], x.dtype.name, None, rank)))
+    return contextlib.nullcontext()
 
 
 @contextlib.contextmanager

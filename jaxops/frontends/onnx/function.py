@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from jax import Array
 from jaxops.frontends.onnx import arguments, loading, values
 from jaxops.frontends.onnx import ops as ops  # which fills the table
 from jaxops.frontends.onnx.evaluation import run_graph
-from jaxops.frontends.onnx.graph import Graph
+from jaxops.frontends.onnx.graph import Around, Graph
 from jaxops.frontends.onnx.reading import read_model
 
 
@@ -63,7 +63,8 @@ def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
     path = Path(path_or_model) if isinstance(path_or_model, str | os.PathLike) else None
     types = {name: (x.dtype, x.shape) for name, x in weights.items()}
     inputs = {value.name: arguments.declared(value.type) for value in model.graph.input}
-    program = _Program(model, path, graph, inputs, types)
+    graph = graph.with_nodes(file=path.name) if path else graph
+    program = _Program(model, path, graph, inputs, types, seed)
     return OnnxFunction(program, jax.tree.map(values.on_device, weights))
 
 
@@ -76,6 +77,7 @@ class _Program:
     graph: Graph
     inputs: Mapping[str, arguments.Declared]
     weights: Mapping[str, tuple[np.dtype, tuple[int, ...]]]
+    seed: int | None
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -117,6 +119,13 @@ class OnnxFunction:
             known |= {k: arguments.as_input(k, x, program.inputs[k]) for k, x in given.items()}
             outputs = jax.tree.map(values.on_device, run_graph(self.graph, known))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _through(self, model: Any, around: Around) -> OnnxFunction:
+        """With each node run by `around`. `model` is this one, or differs only in its names."""
+        program = self._program
+        graph = self.graph if model is self.model else read_model(model, program.seed)[0]
+        graph = graph.with_nodes(around=around, file=self.path.name if self.path else "")
+        return OnnxFunction(replace(program, model=model, graph=graph), self.weights)
 
     def __repr__(self) -> str:
         name = self.path or self.model.graph.name

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxops.frontends.onnx.ops.table import Rule
+
+Around = Callable[[Any, Sequence[Any], Callable[[Sequence[Any]], Sequence[Any]]], Sequence[Any]]
+"""Gives a node's results, from its `NodeProto`, its operands and a function that runs it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Node:
         graphs: Its subgraphs by attribute, or the `body` of the function that it calls.
         captured: The names that those read from the graphs around them.
         implied: Whether it is part of ONNX's definition of another op, and so not in the file.
+        around: What runs it in its place, to watch it or to change its dtype.
+        file: The name of the model's file, for a report.
     """
 
     proto: Any
@@ -49,6 +54,8 @@ class Node:
     graphs: Mapping[str, Graph] = field(default_factory=dict)
     captured: tuple[str, ...] = ()
     implied: bool = False
+    around: Around | None = None
+    file: str = ""
 
     def __str__(self) -> str:
         return f"{self.proto.op_type} node {node_name(self.proto)}"
@@ -80,6 +87,15 @@ class Graph:
         for name in last.keys() - {"", *self.outputs}:
             freed[last[name]].append(name)
         return dict(freed)
+
+    def with_nodes(self, **fields: Any) -> Graph:
+        """With these fields changed in every node, those of subgraphs too."""
+
+        def changed(node: Node) -> Node:
+            graphs = {name: graph.with_nodes(**fields) for name, graph in node.graphs.items()}
+            return replace(node, graphs=graphs, **fields)
+
+        return replace(self, nodes=list(map(changed, self.nodes)))
 
 
 def node_name(proto: Any) -> str:

@@ -88,7 +88,7 @@ class _Reader(OperationReader):
         return Graph(tuple(proto.input), tuple(proto.output), nodes, {})
 
     def _nodes(self, protos: Sequence[Any], outputs: Sequence[str], scope: Scope) -> list[Node]:
-        nodes = [self._node(proto, scope) for proto in _in_order(protos)]
+        nodes = [self._node(proto, scope) for proto in in_order(protos)]
         for name in outputs:
             if name and name not in scope.names:
                 raise ValueError(f"the model is damaged: no node computes its output {name!r}.")
@@ -130,7 +130,7 @@ def _opsets(proto: Any) -> dict[str, int]:
     return {"" if o.domain in DEFAULT_DOMAINS else o.domain: o.version for o in proto.opset_import}
 
 
-def _in_order(protos: Sequence[Any]) -> Sequence[Any]:
+def in_order(protos: Sequence[Any]) -> Sequence[Any]:
     """The standard asks for sorted nodes, but some converters append theirs."""
     producers = {name: i for i, proto in enumerate(protos) for name in proto.output if name}
     needs = {i: {producers[k] for k in _reads(p) if k in producers} for i, p in enumerate(protos)}

@@ -78,6 +78,12 @@ class Plan(Outcome, stored.Stored):
         converted = application.filled(arrays)
         return converted if kwargs else converted[0]
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan as JSON. If that fails, an earlier file stays as it was."""
+        if programs.is_onnx_path(path):
+            raise ValueError(f"{path}: a plan is saved as JSON. `adapt_onnx` writes an ONNX file.")
+        super().save(path)
+
     def table(self) -> Reported:
         """Every change, where the report itself groups them."""
         return Shown(printing.table(self))

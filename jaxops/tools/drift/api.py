@@ -10,6 +10,7 @@ from typing import Any
 from jaxops.frontends import programs
 from jaxops.jaxpr.execution import Endless, deep_recursion, stepwise
 from jaxops.jaxpr.tracing import Application
+from jaxops.policy import tables
 from jaxops.precision import caveats
 from jaxops.precision.assessment import Assessment, check_tolerance
 from jaxops.precision.errors import ROUNDINGS, Verdict
@@ -22,7 +23,13 @@ from jaxops.tools.drift.report import Drift
 from jaxops.tools.drift.rows import Drifted, Part, Unjudged
 
 
-def drift(fn: programs.Program, *, tolerance: float | None = None) -> Callable[..., Drift]:
+def drift(
+    fn: programs.Program,
+    *,
+    tolerance: float | None = None,
+    precision_mode: str | None = None,
+    soc: tables.Soc | None = None,
+) -> Callable[..., Drift]:
     """Find the steps of `fn` whose own error corrupts its result.
 
     It runs `fn` op by op beside a shadow in float64. If an output's error is far above what one
@@ -33,6 +40,10 @@ def drift(fn: programs.Program, *, tolerance: float | None = None) -> Callable[.
         fn: Any function that JAX can trace, an ONNX file or model, or a `torch.nn.Module`, which is
             judged by its export to ONNX.
         tolerance: A fixed bound instead, on each output's error over its largest magnitude.
+        precision_mode: A value of ATC's `--precision_mode` or `--precision_mode_v2`. An ONNX model
+            is then run with each node in the dtype that the mode gives it. ATC's default is
+            "force_fp16", which also clips the weights to float16's range.
+        soc: The chip, for a mode that depends on which ops it has in float32.
 
     Returns:
         A function that takes the arguments of `fn`, as concrete arrays, and returns a `Drift`.
@@ -74,11 +85,16 @@ def drift(fn: programs.Program, *, tolerance: float | None = None) -> Callable[.
     """
     program = programs.checked("drift", fn)
     check_tolerance("drift", tolerance)
+    if soc is not None and precision_mode is None:
+        raise ValueError("drift: a chip matters only to a precision mode, such as force_fp16.")
+    table = None if soc is None else tables.load(soc)
 
     def drifted(*args: Any, **kwargs: Any) -> Drift:
-        call = programs.in_jax("drift", program, args, kwargs)
+        function, args, kwargs = programs.in_jax("drift", program, args, kwargs)
+        if precision_mode is not None:
+            function = programs.as_compiled("drift", function, precision_mode, table)
         with deep_recursion():
-            subject = Subject.of("drift", Application(*call))
+            subject = Subject.of("drift", Application(function, args, kwargs))
             ledger = Ledger(subject)
             try:
                 assessment = Assessment(subject, DtypePolicy(), tolerance, observer=ledger)

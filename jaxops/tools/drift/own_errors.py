@@ -10,7 +10,7 @@ from jaxops.jaxpr.execution import Place
 from jaxops.jaxpr.walk import Step
 from jaxops.precision import running
 from jaxops.precision.float64 import Float64
-from jaxops.precision.floats import is_inexact, limits, widen
+from jaxops.precision.floats import is_float, is_inexact, limits, widen
 from jaxops.precision.sites import Site
 from jaxops.precision.subject import Subject
 from jaxops.tools.drift.ledger import Kind, Suspect
@@ -46,14 +46,23 @@ class OwnErrors(Float64):
 
     def _with_own_error(self, step: Step, operands: Any, results: Any, place: Place) -> list[Any]:
         """The error of rounding the operands is not the step's own, and so is left out."""
-        narrow = running.narrowed(step, operands)
+        narrow = running.narrowed(step, list(map(_saturated, operands, step.invars)))
         reals, ideals = running.run(step, narrow, {}), super().compute(step, narrow, place)
+        # In this order, since a step that saturates has a result far below the ideal one.
         return [
-            widen(x) + np.where(np.isfinite(ideal), widen(real) - widen(ideal), 0)
+            np.where(np.isfinite(ideal), (widen(x) - widen(ideal)) + widen(real), widen(x))
             if is_inexact(x)
             else x
             for x, real, ideal in zip(results, reals, ideals, strict=True)
         ]
+
+
+def _saturated(x: Any, variable: Any) -> Any:
+    """An operand that overflows its dtype is the fault of the step that made it."""
+    if not (is_float(x) and is_float(variable.aval)) or x.dtype == variable.aval.dtype:
+        return x
+    largest = limits(variable.aval.dtype).largest
+    return np.where(np.isinf(x), x, np.clip(widen(x), -largest, largest))
 
 
 def _rounded(x: Any, dtype: Any, kinds: set[Kind]) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxops.core import dtypes
 from jaxops.core.pytorch import is_module
 from jaxops.frontends import programs
+from jaxops.frontends.onnx.function import OnnxFunction
 from jaxops.jaxpr.routes import launches
 from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import Application, require_callable
@@ -23,7 +24,7 @@ from jaxops.tools.explain.report import Explanation
 
 
 def explain(
-    fn: Callable[..., Any], soc: Soc | Iterable[Soc] | None = None
+    fn: programs.Program, soc: Soc | Iterable[Soc] | None = None
 ) -> Callable[..., Explanation]:
     """Report where a chip would run the ops of any JAX function.
 
@@ -60,12 +61,13 @@ def explain(
           four times as slow, and hides it from profilers. Layers that are stacked for a `scan`
           share a path.
     """
-    if not is_module(fn):
+    program = programs.Graph.of(fn) if programs.is_graph(fn) else fn
+    if program is fn and not is_module(fn):
         require_callable("explain", fn)
     chips = _chips(soc)
 
     def explained(*args: Any, **kwargs: Any) -> Explanation:
-        front_end, found = _launches(fn, args, kwargs, chips)
+        front_end, found = _launches(program, args, kwargs, chips)
         return Explanation(tuple(table.name for table in chips), *found, front_end)
 
     return explained
@@ -73,6 +75,8 @@ def explain(
 
 def _launches(fn: Any, args: Any, kwargs: Any, chips: list[Table]) -> tuple[FrontEnd, Launches]:
     """A front end counts the program's `launches.Use`s, and `launches.judged` makes the rows."""
+    if isinstance(fn, programs.Graph | OnnxFunction):
+        return "onnx", programs.launches(fn, args, kwargs, chips)
     if programs.is_pytorch(fn, args, kwargs):
         from jaxops.frontends.torch import launches as pytorch
 

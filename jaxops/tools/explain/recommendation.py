@@ -52,7 +52,8 @@ def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
         yield wording.adapt
     elif short := may_overflow(rows):
         yield f"The values were not run, so {listed(short)} may overflow: {wording.drift}"
-    doubts = (row.op for row in rows if row.engine is Engine.UNKNOWN or row.undocumented)
+    unknown = (row for row in rows if row.engine is Engine.UNKNOWN and not row.advice)
+    doubts = (row.op for row in (*unknown, *(row for row in rows if row.undocumented)))
     if ops := list(doubts):
         yield f"Try {listed(ops)} on the chip itself."
 

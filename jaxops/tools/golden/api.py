@@ -11,6 +11,8 @@ from jax.typing import DTypeLike
 
 from jaxops.comparison.blocked import Layouts
 from jaxops.comparison.criteria import Criteria, Standard
+from jaxops.core.pytorch import is_module
+from jaxops.jaxpr.tracing import require_callable
 from jaxops.policy.tables import Soc
 from jaxops.tools.golden.report import GoldenData
 
@@ -110,6 +112,8 @@ def golden(
     from jaxops.tools.golden import subjects, writing
     from jaxops.tools.golden.request import Request
 
+    if is_module(fn):
+        require_callable("golden", fn)
     if not isinstance(fn, str) and not callable(fn):
         raise TypeError(f"golden: takes an op's name or a function, not a {type(fn).__name__}.")
     path = Path(folder)

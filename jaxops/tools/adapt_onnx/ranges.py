@@ -1,0 +1,122 @@
+"""The nodes that stay in float32 whatever a search finds, since other inputs would break them."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxops.frontends.onnx.float16 import ROOM
+from jaxops.frontends.onnx.structure import Structure
+from jaxops.precision.floats import FLOAT16, FLOAT32, limits
+from jaxops.precision.masks import masks
+
+_LARGEST = limits(FLOAT16).largest
+# For some input, the result of each is as large as its operand: a mean of squares is, when every
+# channel has the outlier that one has now.
+_AS_LARGE = (
+    *("ReduceMean", "ReduceSum", "ReduceMax", "Add", "Sub", "Sum"),
+    *("Reshape", "Squeeze", "Unsqueeze", "Cast", "Identity"),
+)
+_PERIODIC = ("Sin", "Cos")
+
+
+class Ranges:
+    """An `around` for a run in float32, which notes the size of each tensor."""
+
+    def __init__(self, structure: Structure) -> None:
+        self._structure = structure
+        self.ran: set[str] = set()
+        self.peaks: dict[str, float] = {}
+        """The largest finite magnitude of each float32 tensor, masks apart."""
+        self.elements = 0
+        """How many a run reads and writes."""
+        self._counts: set[str] = set()  # wide integers that are more than zeros and ones
+        self._mask = -math.inf  # at or below this, a value stands for minus infinity
+
+    def __call__(self, node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
+        self.ran.add(node.name)
+        for name, x in zip(node.input, operands, strict=False):
+            if name not in self.peaks:
+                self._note(name, x, is_given=True)
+        results = run(operands)
+        for name, x in zip(node.output, results, strict=False):
+            self._note(name, x, is_given=node.op_type in ("Constant", "ConstantOfShape"))
+        self.elements += sum(getattr(x, "size", 0) for x in (*operands, *results))
+        return results
+
+    def _note(self, name: str, x: Any, is_given: bool) -> None:
+        dtype = self._structure.dtypes.get(name, np.dtype(bool))
+        if dtype.kind in "iu" and dtype.itemsize >= 4 and not np.isin(x, (0, 1)).all():
+            self._counts.add(name)
+        if dtype != FLOAT32:
+            return
+        x = np.asarray(x)
+        low, high = float(x.min(initial=0)), float(x.max(initial=0))
+        if not (low >= -ROOM and high < math.inf):
+            if is_given and (masked := _masked(x)).size:
+                self._mask = max(self._mask, float(masked.max()) / 2)
+            x = x[np.isfinite(x) & (x > self._mask)]
+            low, high = float(x.min(initial=0)), float(x.max(initial=0))
+        self.peaks[name] = max(-low, high, self.peaks.get(name, 0.0))
+
+    def crowded(self) -> Iterator[Any]:
+        """The nodes with a value that float16 would hold with little room, or not at all."""
+        constants = self._structure.constants
+        large = {
+            x for x, peak in self.peaks.items() if peak > (_LARGEST if x in constants else ROOM)
+        }
+        for node in self._structure.nodes:
+            if node.op_type in _AS_LARGE and not large.isdisjoint(node.input):
+                large.update(filter(self._structure.is_float32, node.output))
+            if not large.isdisjoint((*node.input, *node.output)):
+                yield node
+
+    def positions(self) -> Iterator[Any]:
+        """The nodes that compute floats from positions, which grow with the input.
+
+        float16 holds the integers only up to 2,048. They end where they meet data or a layer's
+        weights, or have been through a sine.
+        """
+        structure, found = self._structure, set[str]()
+        data = {x for x in structure.inputs if structure.is_float32(x)}
+        data |= {x for x in structure.constants if _is_matrix(structure.shapes[x])}
+        for node in structure.nodes:
+            floats = [*filter(structure.is_float32, node.input)]
+            results = [*filter(structure.is_float32, node.output)]
+            if not data.isdisjoint(floats):
+                data.update(results)
+            elif results and (self._starts_a_count(node) or not found.isdisjoint(floats)):
+                (data if node.op_type in _PERIODIC else found).update(results)
+                yield node
+            elif not found.isdisjoint(floats):
+                yield node
+
+    def _starts_a_count(self, node: Any) -> bool:
+        """A lone size, as in 1/sqrt(width), is only a scale."""
+        if node.op_type != "Cast" or node.input[0] not in self._counts:
+            return bool(node.op_type == "Range")
+        shape = self._structure.shapes.get(node.input[0], (None,))
+        return node.input[0] in self._structure.variable or set(shape) - {1} != set()
+
+    def sizes(self) -> Iterator[Any]:
+        """The nodes that compute a size or an index from constants and shapes, through floats."""
+        structure, needed = self._structure, set[str]()
+        for node in reversed(structure.nodes):
+            dtype = structure.dtypes.get(node.output[0], FLOAT32)
+            counts = node.op_type == "Range" or (node.op_type == "Cast" and dtype.kind in "iu")
+            if node.op_type in ("Resize", "Upsample"):
+                needed.update(filter(structure.is_float32, node.input[1:]))
+            elif structure.is_folded(node) and (counts or not needed.isdisjoint(node.output)):
+                needed.update(filter(structure.is_float32, node.input))
+                yield node
+
+
+def _is_matrix(shape: Sequence[int | None]) -> bool:
+    return sum(n != 1 for n in shape) > 1
+
+
+def _masked(x: np.ndarray) -> np.ndarray:
+    """The finite elements of an input or a constant that stand for minus infinity."""
+    found = x == x.min() if x.min() == x.max() else masks(x)
+    return x[:0].ravel() if found is None else x[found & np.isfinite(x) & (x < -ROOM)]

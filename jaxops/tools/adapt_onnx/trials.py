@@ -1,0 +1,151 @@
+"""Runs a graph beside its float32 original, and judges each output against its floor."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxops.frontends.onnx import values
+from jaxops.frontends.onnx.float16 import stored
+from jaxops.frontends.onnx.function import OnnxFunction
+from jaxops.frontends.onnx.graph import Around
+from jaxops.frontends.onnx.narrowing import Narrow, Narrowing
+from jaxops.frontends.onnx.structure import Structure
+from jaxops.precision.errors import Reference, Standard, Verdict, ratio
+from jaxops.precision.floats import FLOAT16, FLOAT32, is_float, limits
+from jaxops.precision.masks import masks
+from jaxops.precision.perturbation import moved
+
+MOST = 2.0**-6
+"""The error that no floor excuses, since a sensitive node can keep its weights in float32."""
+UNEQUAL = 0.01
+"""The share of an integer output that near ties may change."""
+
+_EPSILON = limits(FLOAT16).epsilon
+_RUNS = 3
+_ROW = 8  # elements. A shorter last axis is too few to judge alone
+
+Verdicts = dict[str, Verdict]
+
+
+class Trials:
+    def __init__(
+        self,
+        function: OnnxFunction,
+        structure: Structure,
+        inputs: Mapping[str, Any],
+        tolerance: float | None,
+        watcher: Around,
+    ) -> None:
+        """`watcher` sees the original's run."""
+        self._function, self._structure, self._inputs = function, structure, inputs
+        self._tolerance, self._halves = tolerance, dict[str, Any]()
+        self._probes = dict.fromkeys(_probes(structure))
+        self.count = 0
+        self.exact = self._run(function, watcher)
+        self._references = {
+            name: Reference(name, x, self._standard(x), masks(x))
+            for name, x in self.exact.items()
+            if is_float(x) and x.size
+        }
+        for seed in range(_RUNS if tolerance is None else 0):
+            self._add_run(seed)
+
+    def _standard(self, x: np.ndarray) -> Standard:
+        return Standard(
+            epsilon=_EPSILON,
+            tolerance=self._tolerance,
+            spacing=_EPSILON * limits(FLOAT16).tiny,
+            row_axes=x.ndim - 1 if x.ndim and x.shape[-1] >= _ROW else 0,
+        )
+
+    def _add_run(self, seed: int) -> None:
+        """One in which each input and weight is moved by up to a rounding."""
+        structure = self._structure
+        keys = np.random.default_rng(seed).integers(2**31, 2**32, 2, np.uint32) | np.uint32(1)
+
+        def perturbed(node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
+            operands, slots = list(operands), structure.slots(node, "float16")
+            for i in slots.inputs if slots and not structure.is_folded(node) else ():
+                name, x = node.input[i], operands[i]
+                is_weight = name not in structure.variable and x.size > 1
+                if (is_weight or name in structure.inputs) and values.concrete(x) is not None:
+                    largest = limits(FLOAT32).largest
+                    y = np.clip(moved(np.asarray(x), _EPSILON, keys), -largest, largest)
+                    operands[i] = values.on_device(y.astype(FLOAT32))
+            return run(operands)
+
+        with np.errstate(all="ignore"):
+            found = self._attempt(self._function, perturbed)
+            for name, reference in self._references.items():
+                if name in found and found[name].shape == reference.exact.shape:
+                    reference.add_run(found[name])
+
+    def of(self, narrow: Mapping[str, Narrow], constant: Any = None) -> Verdicts:
+        """With these nodes narrowed. `constant` rounds a weight, as the converter does if None."""
+        self.count += 1
+        around = Narrowing(self._structure, narrow, constant or self._half)
+        return self._judged(self._attempt(self._function, around))
+
+    def of_function(self, function: OnnxFunction) -> Verdicts:
+        return self._judged(self._attempt(function, lambda _, operands, run: run(operands)))
+
+    def _half(self, name: str, x: Any, _: Any) -> Any:
+        if name not in self._halves:
+            self._halves[name] = values.constant(stored(self._structure.array(name)))
+        return self._halves[name]
+
+    def _attempt(self, function: OnnxFunction, around: Around) -> dict[str, np.ndarray]:
+        try:
+            return self._run(function, around)
+        except (IndexError, TypeError, ValueError):  # a rounding has changed an index or a shape
+            return {}
+
+    def _run(self, function: OnnxFunction, around: Around) -> dict[str, np.ndarray]:
+        found = {}
+
+        def probing(node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
+            for name, x in zip(node.input, operands, strict=False):
+                if name in self._probes:
+                    found[name] = np.asarray(x)
+            return around(node, operands, run)
+
+        results = function._through(function.model, probing)(**self._inputs)
+        results = results if isinstance(results, tuple) else (results,)
+        return found | dict(zip(function.output_names, map(np.asarray, results), strict=True))
+
+    def _judged(self, found: Mapping[str, np.ndarray]) -> Verdicts:
+        verdicts = {}
+        for name, exact in self.exact.items():
+            if name in self._probes and name not in found:  # it has a new name after a cast
+                continue
+            if name not in found or found[name].shape != exact.shape:
+                verdicts[name] = Verdict(math.inf, math.inf, 0.0, name, math.inf, 0.0)
+            elif name in self._references:
+                with np.errstate(all="ignore"):
+                    verdicts[name] = self._of_floats(self._references[name], found[name])
+            elif exact.size:
+                share = float(np.mean(found[name] != exact))
+                allowed = UNEQUAL if self._tolerance is None else self._tolerance
+                verdicts[name] = Verdict(share, ratio(share, allowed), allowed, name, share, 0.0)
+        return verdicts
+
+    def _of_floats(self, reference: Reference, x: np.ndarray) -> Verdict:
+        verdict = reference.verdict(reference.distance(x), len(self._references))
+        if self._tolerance is not None:
+            return verdict
+        excess, tolerance = max(verdict.excess, verdict.error / MOST), min(verdict.tolerance, MOST)
+        return verdict._replace(excess=excess, tolerance=tolerance)
+
+
+def _probes(structure: Structure) -> Iterator[str]:
+    """The last floats before each integer output. A few labels that agree prove little."""
+    graph = structure.model.graph
+    outputs = {x.name for x in graph.output}
+    behind = {x for x in outputs if not structure.is_float32(x)}
+    for node in reversed(graph.node):
+        if not behind.isdisjoint(node.output) and not structure.is_folded(node):
+            operands = structure.variable.intersection(node.input) - outputs
+            yield from filter(structure.is_float32, operands)
+            behind.update(x for x in operands if not structure.is_float32(x))

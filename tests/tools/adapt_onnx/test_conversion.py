@@ -1,0 +1,164 @@
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jaxops
+from tests.graphs import block, error, graph, normal, run
+
+X, OTHER = normal(4, 16), normal(4, 16, seed=5)
+
+
+def converted(model, *args, soc=None, **options):
+    before = model.SerializeToString()
+    plan = jaxops.adapt_onnx(model, soc, **options)(*args)
+    onnx.checker.check_model(plan.model, full_check=True)
+    assert model.SerializeToString() == before
+    assert plan.model.graph.input == model.graph.input
+    assert plan.model.graph.output == model.graph.output
+    return plan
+
+
+def reasons(plan):
+    return {row.node.removeprefix("node_"): row.reason for row in plan.wide}
+
+
+def test_a_sound_graph_is_all_float16_with_a_cast_at_each_end():
+    plan = converted(block(1), X, soc="310p")
+    assert (plan.ok, plan.wide, plan.mode.name) == (True, [], "force_fp16")
+    casts = [i for i, node in enumerate(plan.model.graph.node) if node.op_type == "Cast"]
+    assert casts == [0, 8]
+    types = {onnx.numpy_helper.to_array(x).dtype.name for x in plan.model.graph.initializer}
+    assert types == {"float16", "int64"}
+    assert "would do as well" in str(plan)
+    assert not np.isnan(run(plan.model, 0 * X)).any()  # the epsilon has not become zero
+
+
+def test_squares_that_overflow_stay_wide_and_the_products_do_not():
+    model = block(500)
+    plan = converted(model, X, soc="310p")
+    assert reasons(plan) == dict.fromkeys("smer", "range")
+    assert plan.ok
+    assert plan.error_before > 0.5
+    assert plan.error == pytest.approx(error(run(plan.model, X), run(model, X)), rel=0.5)
+    assert error(run(plan.model, OTHER), run(model, OTHER)) < 0.003
+    assert plan.mode.name == "allow_fp32_to_fp16"
+
+
+@pytest.mark.parametrize("bias", ["", ", b"])
+def test_a_product_too_large_for_a_float16_chip_is_scaled(bias):
+    text = "(float[n, 16] x) => (float[n, 16] y) { y = Gemm(x, w%s) }" % bias  # noqa: UP031
+    model = graph(text, w=normal(16, 16) * 3e4, b=normal(16) * 1e5)
+    plan = converted(model, X, soc="310p")
+    assert (plan.scaled, plan.ok) == (["node_y"], True)
+    assert "Gemm" not in {row.op for row in plan.wide}
+    assert error(run(plan.model, OTHER), run(model, OTHER)) < 0.003
+    assert reasons(converted(model, X, soc="A2")) == {"y": "range"}
+
+
+def test_the_search_finds_a_cancellation():
+    model = graph(
+        """(float[n, 16] x) => (float[n, 16] y) {
+            t = Tanh(x)  a = Add(t, big)  b = Sub(a, big)  y = Sigmoid(b) }""",
+        big=1000.0,
+    )
+    plan = converted(model, X)
+    assert reasons(plan) == {"a": "error", "b": "error"}
+    assert error(run(plan.model, OTHER), run(model, OTHER)) < 0.002 < plan.error_before
+    assert not converted(model, X, tolerance=0.5).wide
+
+
+def test_positions_stay_wide_though_the_example_is_short():
+    model = graph(
+        """(float[n] x, int64[n] i) => (float[n] y) {
+            p = Cast<to=1>(i)  a = Mul(p, rate)  s = Sin(a)  y = Mul(x, s) }""",
+        rate=0.5,
+    )
+    plan = converted(model, X[0], np.arange(16))
+    assert reasons(plan) == dict.fromkeys("pas", "count")
+    late = X[0], np.arange(16) + 70_001
+    assert error(run(plan.model, *late), run(model, *late)) < 0.002
+
+
+@pytest.mark.parametrize("low", [-1e4, -1e9, np.finfo(np.float32).min, -np.inf])
+def test_a_mask_needs_no_wide_node(low):
+    model = graph(
+        """(float[n, 16] x, bool[n, 16] keep) => (float[n, 16] y) {
+            m = Where(keep, zero, low)  s = Add(x, m)  y = Softmax(s) }""",
+        zero=0.0,
+        low=float(low),
+    )
+    plan = converted(model, X, OTHER > 0)
+    assert (plan.wide, plan.ok) == ([], True)
+    assert error(run(plan.model, X, OTHER > 0), run(model, X, OTHER > 0)) < 0.003
+
+
+def test_a_branch_that_was_not_taken_stays_wide():
+    model = graph(
+        """(float[n, 16] x, bool c) => (float[n, 16] y) {
+            h = Relu(x)
+            y = If(c) <then_branch = t () => (float[n, 16] out) { out = Neg(h) },
+                       else_branch = e () => (float[n, 16] out) { out = Mul(h, big) }> }""",
+        big=6e4,
+    )
+    plan = converted(model, X, np.array(True))
+    assert [(row.op, row.reason) for row in plan.wide] == [("Mul", "not_run")]
+    for c in (np.array(True), np.array(False)):
+        assert error(run(plan.model, X, c), run(model, X, c)) < 0.002
+
+
+def test_the_body_of_a_loop_is_measured_in_every_turn():
+    model = graph(
+        """(float[4, 16] x) => (float[4, 16] y) {
+            y = Loop(turns, yes, x) <body = b (int64 i, bool c, float[4, 16] h)
+                => (bool d, float[4, 16] g) { d = Identity(c)  g = Mul(h, ten) }> }""",
+        turns=6,
+        yes=True,
+        ten=10.0,
+    )
+    plan = converted(model, X)
+    assert [(row.op, row.reason) for row in plan.wide] == [("Mul", "range")]
+    assert plan.ok
+
+
+def test_labels_are_judged_by_the_scores_before_them():
+    model = graph(
+        """(float[n, 16] x) => (int64[n, 1] y) {
+            a = Add(x, big)  b = Sub(a, big)  y = ArgMax<axis=1>(b) }""",
+        big=1000.0,
+    )
+    clear = X + 10 * np.eye(4, 16, dtype=np.float32)
+    assert reasons(converted(model, clear)) == {"a": "error", "b": "error"}
+
+
+_STEPS = ["Tanh({0})", "Mul({0}, {1})", "Add({0}, {1})", "Mul({0}, big)", "Softmax({0})"]
+_STEPS += ["Where(keep, {0}, {1})", "CastLike({0}, {1})", "Cast<to=1>({0})", "MatMul({0}, w)"]
+
+
+@settings(max_examples=12)
+@given(st.lists(st.tuples(st.sampled_from(_STEPS), st.integers(0, 5)), min_size=2, max_size=6))
+def test_a_generated_graph_is_valid_and_as_accurate_as_reported(steps):
+    nodes = " ".join(
+        f"t{i + 1} = {step.format(f't{i}', f't{min(j, i)}')}" for i, (step, j) in enumerate(steps)
+    )
+    text = f"(float[n, 16] t0) => (float[n, 16] t{len(steps)}) {{ {nodes} }}"
+    model = graph(text, big=300.0, w=normal(16, 16), keep=X > 0)
+    plan = converted(model, X)
+    assert plan.ok
+    assert error(run(plan.model, X), run(model, X)) <= 2 * plan.error + 0.002
+
+
+def test_the_opset_is_lowered_only_where_no_node_changes():
+    plan = converted(block(1, opset=20), X, soc="A2")
+    assert (plan.model.opset_import[0].version, plan.ok) == (18, True)
+    assert converted(block(1, opset=20), X).opset == 20
+    plan = converted(graph("(float[n, 16] x) => (float[n, 16] y) { y = Gelu(x) }", 20), X, soc="A2")
+    assert (plan.opset, plan.ok, plan.unknown[-1].op) == (20, False, "Gelu")
+
+
+@pytest.mark.parametrize("x", [0 * X, np.nan * X, X[:0]])
+def test_inputs_that_check_nothing_are_no_pass(x):
+    plan = converted(block(1), x)
+    assert plan.unchecked
+    assert not plan.ok
