@@ -195,6 +195,10 @@ class _Definition:
         single = compat.lowers_for_one_device(ctx.module_context.axis_context)
 
         def traced(*arrays: Array) -> list[Array]:
+            if form == "cpu" and compat.MISFOLDS_COMPLEX_CONSTANTS:
+                arrays = tuple(
+                    lax.optimization_barrier(x) if jnp.iscomplexobj(x) else x for x in arrays
+                )
             with jax.enable_x64(x64), single_device(single):
                 function = functools.partial(self._trace, form, **params)
                 # XLA drops dead code, but another backend's compiler might refuse it first.

@@ -3,9 +3,11 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxops
 from jaxops.opinfo import samples
 from tests.support import assert_right, each_op
 
@@ -28,3 +30,10 @@ def test_special_values_beside_a_constant(op, x64):
         for (dtype, i), result in zip(calls, jax.jit(run)(xs), strict=True):
             x = xs[dtype]
             assert_right(op, *operands(x, np.full_like(x, x[index]), i), actual=result)
+
+
+def test_a_transposed_complex_constant_keeps_its_order():
+    z = np.complex64(np.arange(6).reshape(2, 3) * (1 + 0.5j))
+    found = jax.jit(lambda: (jaxops.exp(jnp.asarray(z).T), jaxops.mean(jnp.asarray(z).T, 1)))()
+    np.testing.assert_allclose(found[0], np.exp(z.T), 1e-6)
+    np.testing.assert_allclose(found[1], z.mean(0), 1e-6)
