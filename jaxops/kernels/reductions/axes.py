@@ -18,6 +18,8 @@ SHORT = 8
 """The most terms of a reduction that are written out. XLA's library is slow on so few."""
 LARGE = 2**14
 """The size from which a fast path repays the time that it takes to compile."""
+MEDIUM = 2**9
+"""And from which it does where the careful path takes several times as long."""
 
 
 def _shifted_axes(axes: Axes, **params: Any) -> dict[str, Any]:
@@ -32,11 +34,16 @@ def is_large(x: Array) -> bool:
     return is_single_device(x) and x.size >= LARGE
 
 
-def with_fast_path(careful: Kernel, fast: Callable[..., tuple[Any, Array]]) -> Kernel:
-    """The form `careful`, by way of `fast`, which gives its result and where that is right."""
+def with_fast_path(
+    careful: Kernel, fast: Callable[..., tuple[Any, Array]], least: int = LARGE
+) -> Kernel:
+    """The form `careful`, by way of `fast`, which gives its result and where that is right.
+
+    An array of fewer than `least` elements is not worth compiling both.
+    """
 
     def form(x: Array, *others: Array, **params: Any) -> Any:
-        if not is_large(x):
+        if not is_single_device(x) or x.size < least:
             return careful(x, *others, **params)
         result, trusted = fast(x, *others, **params)
         return lax.cond(trusted.all(), lambda: result, lambda: careful(x, *others, **params))
@@ -79,6 +86,34 @@ def terms(x: Array, axes: Axes) -> list[Array]:
     for axis in sorted(axes, reverse=True):
         parts = [each for part in parts for each in jnp.unstack(part, axis=axis)]
     return parts
+
+
+def as_rows(x: Array, axes: Axes) -> Array:
+    """With the axes merged into a last one."""
+    kept = [n for axis, n in enumerate(x.shape) if axis not in axes]
+    return jnp.moveaxis(x, axes, range(len(kept), x.ndim)).reshape(*kept, reduced_size(x, axes))
+
+
+def from_rows(rows: Array, shape: tuple[int, ...], axes: Axes) -> Array:
+    """Undoes `as_rows`."""
+    split = rows.reshape((*rows.shape[:-1], *(shape[axis] for axis in axes)))
+    return jnp.moveaxis(split, range(rows.ndim - 1, len(shape)), axes)
+
+
+def from_end(x: Array, axes: Axes) -> Axes:
+    """For a kernel `over_leading_axes`, to which `vmap` adds a first axis."""
+    return tuple(axis - x.ndim for axis in axes)
+
+
+def shifted(x: Array, axis: int, first: int) -> Array:
+    """Each element one place later along an axis that is not empty, after `first`."""
+    padding = [(1, -1, 0) if i == axis % x.ndim else (0, 0, 0) for i in range(x.ndim)]
+    return lax.pad(x, jnp.asarray(first, x.dtype), padding)
+
+
+def is_normal(x: Array) -> Array:
+    """Whether a result has stayed in range. The CPU flushes one that would be subnormal."""
+    return jnp.isfinite(x) & (x != 0)
 
 
 def reduced_size(x: Array, axes: Axes) -> Any:

@@ -27,7 +27,9 @@ WIDE = 128  # the lanes that a step must fill to be worth dispatching
 LONG = 2**15  # the length at which a tree repays its compilation
 
 
-def _loop(step: Step, start: Any, operands: Sequence[Array], axis: int, unroll: int) -> Array:
+def loop(
+    step: Step, start: Any, operands: Sequence[Array], axis: int, unroll: int, reverse: bool = False
+) -> Array:
     """What `step(carry, *elements)` gives along an axis of the operands, which have one shape."""
     x = operands[0]
     if x.size == 0:
@@ -37,7 +39,7 @@ def _loop(step: Step, start: Any, operands: Sequence[Array], axis: int, unroll: 
     def run(rows: list[Array]) -> Array:
         carry = jax.tree.map(partial(jnp.full, rows[0].shape[1:]), start)
         steps = unroll if rows[0].ndim == 1 else 1
-        return lax.scan(lambda carry, row: step(carry, *row), carry, rows, unroll=steps)[1]
+        return lax.scan(lambda carry, row: step(carry, *row), carry, rows, None, reverse, steps)[1]
 
     if lanes >= WIDE:
         return lax.map(run, [y.reshape(-1, length, lanes) for y in operands]).reshape(x.shape)
@@ -53,7 +55,7 @@ def _accumulate(combine: Callable[..., Array], start: Any, x: Array, axis: int) 
         total = combine(total, value.astype(total.dtype))
         return total, total.astype(value.dtype)
 
-    return _loop(step, start, [x], axis, unroll=8 if x.dtype.itemsize <= 4 else 4)
+    return loop(step, start, [x], axis, unroll=8 if x.dtype.itemsize <= 4 else 4)
 
 
 def _compensated(carry: tuple[Array, Array], value: Array) -> tuple[Any, Array]:
@@ -83,7 +85,7 @@ def _decayed_loop(terms: Array, decay: Array, *, axis: int) -> Array:
         return _decayed_tree(terms, decay, axis=axis)
     zero = np.float64(0)
     step, start = (widened, zero) if terms.dtype == np.float32 else (compensated, (zero, zero))
-    return _loop(step, start, [terms, decay], axis, unroll=1)
+    return loop(step, start, [terms, decay], axis, unroll=1)
 
 
 decayed_sums = primitive("decayed_sums", _decayed_tree, cpu=_decayed_loop)
@@ -111,12 +113,27 @@ def _partitioned(combine: Callable[..., Array], scan: Kernel, x: Array, axis: in
 
 
 def _sums(x: Array, axis: int) -> Array:
+    """As in `sums`, float64 is summed again at a smaller scale if it has overflowed."""
     if jnp.iscomplexobj(x):
         return lax.complex(_sums(x.real, axis), _sums(x.imag, axis))
+    direct = running_sums(x, axis)
+    if x.dtype != jnp.float64 or x.size == 0:
+        return direct
+
+    def scaled() -> Array:
+        return jnp.where(jnp.isfinite(direct), direct, running_sums(x * 2.0**-40, axis) * 2.0**40)
+
+    if not is_single_device(x):
+        return scaled()
+    return lax.cond(jnp.isfinite(lax.index_in_dim(direct, -1, axis)).all(), lambda: direct, scaled)
+
+
+def running_sums(x: Array, axis: int) -> Array:
+    """In a `cpu` form, of real numbers."""
     if not is_single_device(x):
         return _partitioned(lax.add, lax.cumsum, x, axis)
     if x.dtype == jnp.float64:
-        return _loop(_compensated, (np.float64(-0.0), np.float64(0)), [x], axis, unroll=1)
+        return loop(_compensated, (np.float64(-0.0), np.float64(0)), [x], axis, unroll=1)
     start = np.float64(-0.0) if x.dtype == jnp.float32 else np.zeros((), x.dtype)
     return _accumulate(lax.add, start, x, axis)
 
@@ -134,51 +151,12 @@ def cumsum(x: Array, axis: int, reverse: bool = False) -> Array:
     return cast(_cumsum(upcast_half(x), axes=(axis,), reverse=reverse), x.dtype)
 
 
-def _products(x: Array, *, axes: Axes) -> Array:
-    if jnp.iscomplexobj(x):
-        return lax.cumprod(x.astype(np.complex128), axes[0]).astype(x.dtype)
+def running_products(x: Array, axis: int) -> Array:
+    """In a `cpu` form. Single precision is accumulated in double."""
     if not is_single_device(x):
-        return _partitioned(lax.mul, lax.cumprod, x, axes[0])
-    start = np.float64(1) if x.dtype == jnp.float32 else np.ones((), x.dtype)
-    return _accumulate(lax.mul, start, x, axes[0])
-
-
-def _cumprod_plain(x: Array, *, axes: Axes) -> Array:
-    return lax.cumprod(x, axes[0])
-
-
-def _tangent(dx: Array, x: Array, *, axes: Axes) -> Array:
-    return jax.jvp(partial(_cumprod_plain, axes=axes), (x,), (dx,))[1]
-
-
-def _cotangent(cotangent: Array, x: Array, *, axes: Axes) -> Array:
-    return jax.vjp(partial(_cumprod_plain, axes=axes), x)[1](cotangent)[0]
-
-
-def _in_double(form: Kernel, *operands: Array, axes: Axes) -> Array:
-    wide = (x.astype(jnp.promote_types(x.dtype, np.float64)) for x in operands)
-    return form(*wide, axes=axes).astype(operands[0].dtype)
-
-
-# The derivatives multiply other runs of factors than the value does, which may overflow too.
-_cumprod_cotangent = along_axes(
-    "cumprod_cotangent", _cotangent, cpu=partial(_in_double, _cotangent)
-)
-_cumprod_tangent = along_axes(
-    "cumprod_tangent", _tangent, cpu=partial(_in_double, _tangent), transpose=_cumprod_cotangent
-)
-_cumprod: Kernel = along_axes(
-    "cumprod",
-    _cumprod_plain,
-    cpu=_products,
-    jvp=lambda x, dx, axes: (_cumprod(*x, axes=axes), _cumprod_tangent(*dx, *x, axes=axes)),
-)
-
-
-def cumprod(x: Array, axis: int, reverse: bool = False) -> Array:
-    if reverse:
-        return jnp.flip(cumprod(jnp.flip(x, axis), axis), axis)
-    return cast(_cumprod(upcast_half(x), axes=(axis,)), x.dtype)
+        return _partitioned(lax.mul, lax.cumprod, x, axis)
+    wide = {"float32": np.float64, "complex64": np.complex128}.get(x.dtype.name, x.dtype)
+    return _accumulate(lax.mul, np.ones((), wide), x, axis)
 
 
 def cumulative_extremum(x: Array, axis: int, least: bool, reverse: bool = False) -> Array:

@@ -1,4 +1,4 @@
-"""Sums, means and products, in float32 or wider. No partial result overflows before the whole.
+"""Sums and means, in float32 or wider. No partial result overflows before the whole.
 
 A large array takes XLA's own reduction. If that is not finite, or the array is small or sharded,
 the CPU accumulates float32 in float64, and float64 is summed again at a smaller scale.
@@ -11,27 +11,29 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.kernels.fp.exponents import frexp, ldexp
 from jaxops.kernels.fp.workarounds import divide_exactly, sum_from_zero
 from jaxops.kernels.reductions.axes import (
     SHORT,
     Axes,
     along_axes,
+    from_end,
     in_pairs,
     reduced_size,
     terms,
     unsigned_zeros,
     with_fast_path,
 )
+from jaxops.kernels.reductions.overflow import finite_multiple
 
 
 def count(x: Array, axes: Axes, where: Array | None = None) -> Array:
     """How many elements each result has, as a float."""
     dtype = jnp.finfo(x.dtype).dtype
+    size = reduced_size(x, axes)
     if where is None:
-        size = reduced_size(x, axes)
         return jnp.asarray(float(size) if isinstance(size, int) else size).astype(dtype)
-    return (where + jnp.zeros_like(x, jnp.int32)).sum(axes).astype(dtype)
+    word = np.int32 if isinstance(size, int) and size < 2**31 else None
+    return (where + jnp.zeros_like(x, jnp.int32)).sum(axes, word).astype(dtype)
 
 
 def masked(x: Array, where: Array | None = None) -> Array:
@@ -101,32 +103,11 @@ mean_of_integers = along_axes(
 """A float32. Large integers may cancel, so the CPU does not round them to that first."""
 
 
-def _product_wide(x: Array, *, axes: Axes) -> Array:
-    """The significands are multiplied, up to 512 at a time, and the exponents are added."""
-    if jnp.iscomplexobj(x) or not isinstance(x.size, int):
-        return x.astype(jnp.promote_types(x.dtype, np.float64)).prod(axes).astype(x.dtype)
-    kept = [n for axis, n in enumerate(x.shape) if axis not in axes]
-    last = range(len(kept), x.ndim)
-    wide = jnp.moveaxis(x, axes, last).reshape(*kept, reduced_size(x, axes)).astype(np.float64)
-    exponent = jnp.zeros(kept, np.int64)
-    while True:
-        significands, exponents = frexp(wide)
-        exponent += exponents.sum(-1)
-        if wide.shape[-1] <= 512:
-            return ldexp(significands.prod(-1), exponent).astype(x.dtype)
-        blocks = -(-wide.shape[-1] // 512)
-        padding = [(0, 0)] * len(kept) + [(0, 512 * blocks - wide.shape[-1])]
-        wide = (
-            jnp.pad(significands, padding, constant_values=1).reshape(*kept, blocks, 512).prod(-1)
-        )
-
-
-def _product_fast(x: Array, *, axes: Axes) -> tuple[Array, Array]:
-    """An infinity or a zero would have lasted to the end."""
-    result = x.prod(axes)
-    return result, jnp.isfinite(result) & (result != 0)
-
-
-product = along_axes(
-    "prod", lambda x, axes: x.prod(axes), cpu=with_fast_path(_product_wide, _product_fast)
+_finite_total = finite_multiple(
+    "sum", lambda x, axes: jnp.expand_dims(total(x, tuple(i % x.ndim for i in axes)), axes)
 )
+
+
+def finite_total(x: Array, axes: Axes) -> list[Array]:
+    """`total * shrink` and `shrink`, as `finite_multiple` gives them, with the axes kept."""
+    return _finite_total(jnp.expand_dims(total(x, axes), axes), x, axes=from_end(x, axes))

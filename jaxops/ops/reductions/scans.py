@@ -13,6 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops.core import dtypes
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.reductions import logcumsumexp as log_kernels
+from jaxops.kernels.reductions import products
 from jaxops.kernels.reductions import scans as kernels
 from jaxops.ops.arguments import jit
 from jaxops.ops.dispatch import op
@@ -72,7 +73,7 @@ def cumprod(
     >>> jaxops.cumprod(jnp.array([1, 2, 3, 4]))
     Array([ 1,  2,  6, 24], dtype=int32)
     """
-    return _running_total(kernels.cumprod, as_operand(a, out), axis, dtype)
+    return _running_total(products.cumprod, as_operand(a, out), axis, dtype)
 
 
 @op(cann="cumsum")
@@ -138,7 +139,7 @@ def cumulative_prod(
     Array([ 1,  2,  6, 24], dtype=int32)
     """
     x = jnp.asarray(x)
-    return _standard_total(kernels.cumprod, x, axis, dtype, 1 if include_initial else None)
+    return _standard_total(products.cumprod, x, axis, dtype, 1 if include_initial else None)
 
 
 def _standard_total(
@@ -160,7 +161,7 @@ def _running_total(kernel: Callable[..., Array], x: Array, axis: Any, dtype: Any
     x = as_dtype(x, int if dtype is None and x.dtype == bool else dtype)
     x, axis = axis_or_flat(jnp.atleast_1d(x), axis)
     if x.dtype == bool:  # a sum is an "or", and a product an "and"
-        return kernels.cumulative_extremum(x, axis, least=kernel is kernels.cumprod)
+        return kernels.cumulative_extremum(x, axis, least=kernel is products.cumprod)
     return kernel(x, axis)
 
 

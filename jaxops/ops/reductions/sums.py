@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any
 
 import jax
@@ -12,6 +13,8 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.logic import nonzero
 from jaxops.kernels.reductions import sums as kernels
+from jaxops.kernels.reductions.axes import Axes, positions
+from jaxops.kernels.reductions.products import product
 from jaxops.ops.dispatch import op
 from jaxops.ops.reductions.arguments import (
     Axis,
@@ -52,12 +55,20 @@ def _reduce(
             **keywords,
         )
     elif multiply:
-        result = kernels.product(wide if where is None else jnp.where(where, wide, 1), axes=axes)
-        result = result if initial is None else result * initial
+        result = _product(wide if where is None else jnp.where(where, wide, 1), axes, initial)
     else:
         result = kernels.total(wide, axes, where)
         result = result if initial is None else result + initial
     return with_kept_axes(cast(result, x.dtype) if inexact else result, axes, keepdims)
+
+
+def _product(x: Array, axes: Axes, initial: Array | None) -> Array:
+    """`initial` is one of the factors, since the product of the others may be out of range."""
+    if initial is None or x.size == 0:
+        return product(x, axes=axes) if initial is None else product(x, axes=axes) * initial
+    first = builtins.sum(positions(x, axis) for axis in axes) == 0
+    factors = jnp.stack([x, jnp.where(first, initial, jnp.ones_like(x))])
+    return product(factors, axes=(0, *(axis + 1 for axis in axes)))
 
 
 @op(cann="reduce_sum")
@@ -157,6 +168,8 @@ def prod(
     promote_integers: bool = True,
 ) -> Array:
     """The product over the axes. Half types are multiplied in float32 and rounded once.
+
+    On the CPU no partial product overflows or underflows, in a derivative of any order either.
 
     Args:
         a: The array to reduce.

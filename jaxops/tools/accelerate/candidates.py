@@ -33,7 +33,7 @@ from jaxops.kernels.math import (
     roots,
     trig,
 )
-from jaxops.kernels.reductions import extrema, logcumsumexp, scans
+from jaxops.kernels.reductions import extrema, logcumsumexp, products, scans
 from jaxops.kernels.sorting import sort
 
 FEW = 32
@@ -208,7 +208,7 @@ CANDIDATES = {
     "argmax": _along_axis("argmax", partial(_position, least=False)),
     "argmin": _along_axis("argmin", partial(_position, least=True), "argmax"),
     "cumsum": _along_axis("cumsum", scans.cumsum),
-    "cumprod": _along_axis("cumprod", scans.cumprod),
+    "cumprod": _along_axis("cumprod", products.cumprod),
     "cummax": _along_axis("cummax", partial(scans.cumulative_extremum, least=False)),
     "cummin": _along_axis("cummin", partial(scans.cumulative_extremum, least=True), "cummax"),
     "cumlogsumexp": _along_axis("logcumsumexp", _cumlogsumexp),
