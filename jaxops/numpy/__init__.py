@@ -2,6 +2,11 @@
 
 The other functions are JAX's own. A `jaxops.target` judges them too.
 
+On the CPU these are ours too, in that they and their gradients do not overflow or underflow before
+the result does: `linalg.norm`, `vector_norm`, `matrix_norm` and `cond`, `average`, `cov`,
+`corrcoef`, `nanmean`, `nanvar`, `nanstd`, `nanprod`, `nancumprod` and `nancumsum`. The gradient of
+a vector norm or a Frobenius norm at zero is zero, where JAX's is NaN.
+
 Operators and methods, such as `a @ b` and `x.sum()`, belong to JAX's array and stay JAX's. So do
 the calls inside JAX's own functions, which `jaxops.accelerate` can reach. `convolve`, `correlate`,
 `interp`, `digitize`, `fft.fft`, `fft.fft2` and `fft.fftn` are JAX's under `accelerate`. A ufunc

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from jaxops.core.registry import NAMES, OPS
 from jaxops.namespaces import names
+from jaxops.numpy import _norms, _statistics
 from jaxops.numpy._ufuncs import Ufunc
 from jaxops.tools.accelerate.api import accelerate
 
@@ -19,6 +20,11 @@ _ON_THE_HOST = {
 }
 # A rule of `accelerate` computes these.
 _ACCELERATED = {"convolve", "correlate", "digitize", "interp", "fft.fft", "fft.fft2", "fft.fftn"}
+# JAX's own overflow or underflow before their results do.
+_IN_RANGE = {
+    **{f"linalg.{name}": getattr(_norms, name) for name in _norms.__all__},
+    **{name: getattr(_statistics, name) for name in _statistics.__all__},
+}
 _STANDARD = ("__array_api_version__", "__array_namespace_info__")
 
 
@@ -37,7 +43,7 @@ def _chosen(module: str, name: str, theirs: Any) -> Any:
     if ours or name in _ON_THE_HOST:
         return ours or theirs
     if path not in _ACCELERATED:
-        return names.adopted(module, name, theirs)
+        return names.adopted(module, name, theirs, _IN_RANGE.get(path))
     function = names.adopted(module, name, theirs, accelerate(theirs))
     vars(function).pop("changes", None)
     return function

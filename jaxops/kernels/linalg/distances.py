@@ -16,9 +16,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.primitives import is_single_device, over_leading_axes
-from jaxops.kernels.exact.arithmetic import divide
 from jaxops.kernels.fp.workarounds import materialize
 from jaxops.kernels.reductions.axes import LARGE, reduce_max
+from jaxops.kernels.reductions.norms import partials, raised
+from jaxops.kernels.reductions.overflow import finite_multiple
 
 Term = Callable[..., Array]
 Fold = Callable[..., Array]
@@ -97,18 +98,12 @@ def _fold_unrolled(
     return lax.scan(step, total, chunks)[0].astype(x.dtype)
 
 
-def _power(x: Array, p: float) -> Array:
-    if p == 0.5:
-        return jnp.sqrt(x)
-    return lax.integer_pow(x, int(p)) if p == int(p) and abs(p) <= 8 else x**p
-
-
 def _direct(fold: Fold, x: Array, y: Array, p: float) -> Array:
     if p == 0:  # a NaN stays one
         return fold(lambda d: abs(jnp.sign(d)), x, y)
     if p == math.inf:
         return fold(abs, x, y, largest=True)
-    return _power(fold(lambda d: _power(d if p == 2 else abs(d), p), x, y), 1 / p)
+    return raised(fold(lambda d: raised(d if p == 2 else abs(d), p), x, y), 1 / p)
 
 
 def _scaled(fold: Fold, x: Array, y: Array, p: float) -> Array:
@@ -120,8 +115,8 @@ def _scaled(fold: Fold, x: Array, y: Array, p: float) -> Array:
     # XLA multiplies by the reciprocal, which for the largest sizes would be subnormal.
     shrink = materialize(jnp.where(size > 4, 0.25, 1).astype(x.dtype))
     unit = jnp.where(usual, size * shrink, 1)
-    total = fold(lambda d, shrink, unit: _power(abs(d) * shrink / unit, p), x, y, shrink, unit)
-    return jnp.where(usual, size * _power(total, 1 / p), size)
+    total = fold(lambda d, shrink, unit: raised(abs(d) * shrink / unit, p), x, y, shrink, unit)
+    return jnp.where(usual, size * raised(total, 1 / p), size)
 
 
 def _squares_fit(x: Array) -> Array:
@@ -150,23 +145,11 @@ def _cpu(x: Array, y: Array, *, p: float) -> Array:
     )
 
 
-def _partials(differences: Array, distances: Array, p: float) -> Array:
-    """The derivative by each difference. It is zero at a corner, as in PyTorch and CANN."""
-    if p == 1:
-        return jnp.sign(differences)
-    if p == math.inf:
-        return jnp.where(abs(differences) == distances, jnp.sign(differences), 0)
-    if p == 2:
-        return divide(differences, jnp.where(distances == 0, np.inf, distances))
-    flat = (differences == 0) | (distances == 0)
-    ratio = divide(jnp.where(flat, 1, abs(differences)), jnp.where(flat, 1, distances))
-    return jnp.sign(differences) * _power(ratio, p - 1)
-
-
 def _jvp(operands: Any, tangents: Any, *, p: float) -> tuple[Array, Array]:
     distances = cdist(*operands, p=p)
     if p == 0:
         return distances, jnp.zeros_like(distances)
+    lengths, shrink = (v[..., None] for v in _finite_distances(distances, *operands, p=p))
     given = [(i, dx) for i, dx in enumerate(tangents) if dx is not None]
 
     @jax.checkpoint  # or the reverse mode would store the partials of every turn
@@ -175,8 +158,10 @@ def _jvp(operands: Any, tangents: Any, *, p: float) -> tuple[Array, Array]:
             -dx[..., None, :, :] if i else dx[..., None, :]
             for (i, _), dx in zip(given, chunks, strict=True)
         ]
-        partials = _partials(_differences(x, y), distances[..., None], p)
-        return total + (partials * functools.reduce(jnp.add, moves)).sum(-1)
+        differences = x[..., :, None, :] * shrink - y[..., None, :, :] * shrink
+        return total + (partials(differences, lengths, p) * functools.reduce(jnp.add, moves)).sum(
+            -1
+        )
 
     def linear(*moves: Array) -> Array:
         return _in_chunks(step, _zeros(*operands), _width(*operands), *operands, *moves)
@@ -185,6 +170,7 @@ def _jvp(operands: Any, tangents: Any, *, p: float) -> tuple[Array, Array]:
     return distances, jax.jvp(linear, [operands[i] for i, _ in given], [dx for _, dx in given])[1]
 
 
+_finite_distances = finite_multiple("cdist", _plain)
 cdist = over_leading_axes("cdist", _plain, cpu=_cpu, jvp=_jvp)
 """Of `(..., n, d)` and `(..., m, d)`, in the norm `p`."""
 

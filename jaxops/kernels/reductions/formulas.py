@@ -18,7 +18,8 @@ from jaxops.kernels.math.power import CONSTANT_EXPONENTS, constant_power, power
 from jaxops.kernels.math.roots import rsqrt, sqrt
 from jaxops.kernels.reductions.axes import Axes
 from jaxops.kernels.reductions.moments import variance
-from jaxops.kernels.reductions.sums import total
+from jaxops.kernels.reductions.overflow import normaliser
+from jaxops.kernels.reductions.sums import finite_total, total
 
 
 def _affine_power(x: Array, scale: Array, shift: Array, *, exponent: float) -> Array:
@@ -53,15 +54,27 @@ def _divergence(x: Array, target: Array, *, reduction: str, log_target: bool) ->
         return terms
     count: Any = {"sum": 1, "mean": terms.size, "batchmean": (*terms.shape, 1)[0]}[reduction]
     count = float(count) if isinstance(count, int) else count  # or it is symbolic
-    return divide(total(terms, tuple(range(terms.ndim))), jnp.asarray(count).astype(terms.dtype))
+    whole, shrink = (x.squeeze() for x in finite_total(terms, tuple(range(terms.ndim))))
+    return divide(divide(whole, jnp.asarray(count).astype(terms.dtype)), shrink)
 
 
 def _spread(
     x: Array, mean: Array, *epsilon: Array, axes: Axes, correction: int, root: bool
 ) -> Array:
     """With `epsilon`, the reciprocal of the root of the variance plus that."""
-    found = variance(x, axes, jnp.asarray(correction), None, mean, root and not epsilon, False)
-    return rsqrt(found + epsilon[0]) if epsilon else found
+    if not epsilon:
+        return variance(x, axes, jnp.asarray(correction), None, mean, root, False)
+    # Near 1, where neither the variance nor the cube in the derivative leaves the range.
+    halves, zero = x / 2 - mean / 2, jnp.zeros((), x.dtype)
+    scale = normaliser(abs(halves).sum(axes, keepdims=True) + jnp.sqrt(abs(epsilon[0])))
+    found = variance(halves * scale, axes, jnp.asarray(correction), None, zero, False, False)
+    scale = scale.squeeze(axes)
+    return rsqrt(4 * found + epsilon[0] * scale * scale) * scale
+
+
+def _log_sum(x: Array, *, axes: Axes) -> Array:
+    whole, shrink = finite_total(x, axes)
+    return (log(whole) - jnp.log(shrink)).squeeze(axes)
 
 
 def _weighted_mean(x: Array, count: Array, count_sum: Array, *, axes: Axes) -> Array:
@@ -83,7 +96,7 @@ clipping_norm = primitive("clipping_norm", _clipping_norm_plain, exact=_clipping
 divergence = rounded_once("divergence", _divergence)
 spread = rounded_once("spread", _spread)
 weighted_mean = rounded_once("weighted_mean", _weighted_mean)
-log_sum = rounded_once("log_sum", lambda x, axes: log(total(x, axes)))
+log_sum = rounded_once("log_sum", _log_sum)
 log_determinant = rounded_once("log_determinant", _log_determinant)
 group_sums = rounded_once("group_sums", _group_sums)
 moving_average = rounded_once("moving_average", lambda x, y, beta: beta * x + (1 - beta) * y)

@@ -14,6 +14,7 @@ from jax import Array
 from jaxops.kernels.exact.arithmetic import divide
 from jaxops.kernels.fp.workarounds import divide_exactly
 from jaxops.kernels.reductions.axes import Axes, along_axes, unit_scale, with_fast_path
+from jaxops.kernels.reductions.overflow import is_near_underflow
 from jaxops.kernels.reductions.sums import count, masked, mean
 
 
@@ -27,10 +28,17 @@ def variance(
     keepdims: bool,
 ) -> Array:
     """About `centre`, or else the mean. With `root`, its square root."""
-    x, mask = x if centre is None else x - centre, [] if where is None else [where]
+    if centre is not None:  # which may be further from an element than the largest float
+        info = jnp.finfo(x.dtype)
+        far = (abs(centre) > float(info.max * info.eps / 8)).any()
+        shrink = jnp.where(far, 0.5, 1).astype(info.dtype)
+        x = x * shrink - centre * shrink
+    mask = [] if where is None else [where]
     correction = correction.astype(jnp.finfo(x.dtype).dtype)
     scalar = jnp.zeros((), correction.dtype) if correction.ndim else correction
     result = _variance(x, scalar, *mask, axes=axes, centred=centre is not None, root=root)
+    if centre is not None:
+        result /= shrink if root else shrink * shrink
     terms = jnp.broadcast_to(count(x, axes, where), result.shape) if correction.ndim else result
     result, terms = (jnp.expand_dims(y, axes) if keepdims else y for y in (result, terms))
     if correction.ndim:  # which broadcasts against the result
@@ -124,14 +132,16 @@ def _jvp(operands: Any, tangents: Any, *, axes: Axes, centred: bool, root: bool)
     degrees = _degrees_of_freedom(x, correction, where, axes) + jnp.zeros_like(result)
     terms = [] if dcorrection is None else [result / (degrees * (1 + root)) * dcorrection]
     if dx is not None:
-        # Halves, since the data may span more than the largest float.
-        half = masked(x / 2, where)
+        # Halves, since the data may span more than the largest float, unless it is tiny.
+        tiny = (result != 0) & is_near_underflow(result) & root
+        scale = jnp.expand_dims(jnp.where(tiny, 2.0**40, 0.5), axes).astype(result.dtype)
+        half = masked(x, where) * scale
         for _ in range(0 if centred else 2):
             half = _centre(half, where, axes, mean)
         if root:
             flat = result == 0
-            spread = jnp.expand_dims(jnp.where(flat, 1, result), axes).astype(x.dtype)
-            half = divide(half, spread) * jnp.expand_dims(~flat, axes)
+            spread = jnp.expand_dims(jnp.where(flat, 1, result), axes) * (2 * scale)
+            half = divide(half, spread.astype(x.dtype)) * jnp.expand_dims(~flat, axes)
         gradient = half.conj() * jnp.expand_dims((2 if root else 4) / degrees, axes)
         terms.append((gradient * masked(dx, where)).real.sum(axes))
     return result, sum(terms[1:], terms[0])
