@@ -18,7 +18,16 @@ from jax import Array, lax
 from jaxops.core.primitives import Kernel, over_leading_axes
 from jaxops.kernels.fp import exponents
 from jaxops.kernels.linalg import elimination, factorizations, fallback, solvers
-from jaxops.kernels.linalg.entries import LARGEST, Grid, is_many, is_small, kernel, unrolled
+from jaxops.kernels.linalg.cofactors import cofactors
+from jaxops.kernels.linalg.entries import (
+    LARGEST,
+    Grid,
+    is_factored,
+    is_many,
+    is_small,
+    kernel,
+    unrolled,
+)
 
 
 def _factors(a: Grid) -> tuple[list[Array], Array]:
@@ -46,7 +55,7 @@ def _of_factors(combine: Callable[[list[Array]], Array], plain: Kernel) -> Kerne
             return fallback.with_fallback(
                 unrolled(of_grid), functools.partial(by_lu, lax.linalg.lu)
             )(a)
-        return by_lu(factorizations.lu, a) if is_many(a) else plain(a)
+        return by_lu(factorizations.lu, a) if is_many(a) and is_factored(a) else plain(a)
 
     return cpu
 
@@ -82,14 +91,16 @@ def _cofactors_plain(a: Array) -> Array:
     others = np.array([np.delete(np.arange(n), i) for i in range(n)], np.int32)
     minors = a[..., others[:, None, :, None], others[:, None]]
     signs = ((-1) ** np.indices((n, n)).sum(0)).astype(a.dtype)
-    return signs * (minors[..., 0, 0] if n == 2 else jnp.linalg.det(minors))
+    return signs * (minors[..., 0, 0] if n == 2 else det(minors))
 
 
 def _det_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
     """Unlike the inverse, the cofactors exist for a singular matrix."""
-    if not is_small(operands[0]):  # there are too many
-        return det(*operands), jax.jvp(jnp.linalg.det, operands, tangents)[1]
-    return det(*operands), (_cofactors(*operands) * tangents[0]).sum((-2, -1))
+    (a,), (da,) = operands, tangents
+    if not isinstance(a.shape[-1], int) or a.shape[-1] < 2:
+        return det(a), jax.jvp(jnp.linalg.det, operands, tangents)[1]
+    by_minors = _cofactors if is_small(a) else _cofactors_plain
+    return det(a), ((by_minors if a.shape[-1] <= LARGEST else cofactors)(a) * da).sum((-2, -1))
 
 
 def _sign_jvp(operands: Any, _: Any) -> tuple[Array, Array]:

@@ -155,6 +155,8 @@ def inv(a: ArrayLike) -> Array:
 def det(a: ArrayLike) -> Array:
     """The determinant of each matrix.
 
+    On the CPU its first and second derivatives hold for a singular matrix too, of any size or rank.
+
     Args:
         a: Matrices, of shape `(..., n, n)`.
 
@@ -169,7 +171,7 @@ def det(a: ArrayLike) -> Array:
     -3.0
     """
     dtype, a = _widened(a)
-    return cast((determinants.det if is_factored(a) else jnp.linalg.det)(a), dtype)
+    return cast(determinants.det(a), dtype)
 
 
 @op(cann="slogdet", namespace="linalg")
