@@ -1,4 +1,7 @@
-"""What people saw on real chips, beside what the tables say."""
+"""What people saw on real chips, beside what the tables say.
+
+`python -m scripts.observations` prints how the same cases fare when they are written in PyTorch.
+"""
 
 import itertools
 import tomllib
@@ -36,8 +39,39 @@ class Case:
         operand = jax.ShapeDtypeStruct((2,) * self.rank, self.dtype)  # a route knows no shapes
         return jaxops.explain(getattr(jnp, self.op), self.soc)(operand).rows[0]
 
-    def agrees(self) -> bool:
-        return self.ours().engine in (RUNS if self.outcome == "runs" else (self.outcome,))
+    def in_pytorch(self) -> Launch:
+        """The worst row of `explain` for the call that a PyTorch user would write."""
+        import torch
+
+        x = torch.empty((2,) * (self.rank or 2), dtype=getattr(torch, self.dtype), device="meta")
+        index = torch.empty(2, 2, dtype=torch.int64, device="meta")
+        calls = {
+            "astype": lambda: x.to(getattr(torch, self.to or "")),
+            "avg_pool": lambda: torch.nn.functional.avg_pool2d(x[None], 2),
+            "cumsum": lambda: x.cumsum(0),
+            "dot": lambda: x[0].dot(x[0]),
+            "equal": lambda: x == x,
+            "gather_elements": lambda: x.gather(0, index),
+            "gather_v2": lambda: x.index_select(0, index[0]),
+            "index": lambda: x[index],
+            "lin_space": lambda: torch.linspace(0, 1, 4, dtype=x.dtype, device=x.device),
+            "mat_mul_v3": lambda: x @ x,
+            "reverse_v2": lambda: x.flip(0),
+            "right_shift": lambda: x >> x,
+            "scatter_elements_v2": lambda: x.scatter_add_(0, index, x),
+            "tensor_equal": lambda: torch.equal(x, x),
+            "top_k": lambda: x.topk(1),
+            "transpose": lambda: x.transpose(0, -1).contiguous(),
+            "view_copy": x.clone,
+            "where": lambda: torch.where(torch.empty_like(x, dtype=torch.bool), x, x),
+        }
+        binary = self.op in ("add", "greater", "isclose", "multiply", "remainder")
+        call = calls.get(self.op, lambda: getattr(torch, self.op)(*[x] * (1 + binary)))
+        rows = jaxops.explain(lambda _: call(), self.soc)(x).rows
+        return next(row for row in rows if row.cann_op or row.engine != "unknown")
+
+    def agrees(self, ours: jaxops.Route | Launch | None = None) -> bool:
+        return (ours or self.ours()).engine in (RUNS if self.outcome == "runs" else (self.outcome,))
 
 
 def cases() -> Iterator[Case]:
@@ -75,3 +109,16 @@ def score(some: list[Case]) -> str:
 
 def _title(outcome: str) -> str:
     return {str(engine): title for engine, title in TITLES.items()}.get(outcome, str(outcome))
+
+
+def main() -> None:
+    every = [(case, case.in_pytorch()) for case in cases()]
+    print(f"{sum(case.agrees(row) for case, row in every)} of {len(every)} agree. These do not:")
+    for case, row in every:
+        if not case.agrees(row):
+            own = " (the op's own route does)" * case.agrees()
+            print(f"  {case.op} {case.dtype} {case.soc}: {case.outcome}, not {row.engine}{own}")
+
+
+if __name__ == "__main__":
+    main()

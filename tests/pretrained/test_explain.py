@@ -19,8 +19,10 @@ from typer.testing import CliRunner
 
 import jaxops
 from jaxops.cli import app
+from scripts import observations, torch_models
 
 X = torch.linspace(-1, 1, 16).reshape(4, 4)
+WIDE = X.double()
 
 
 def rows(function, *args, soc="A2"):
@@ -139,9 +141,15 @@ def test_older_chips_multiply_float32_in_float16(tmp_path):
     for soc in ("310P", table):
         report = jaxops.explain(nn.Linear(4, 4), soc)(X)
         assert not report.refused
-        assert "runs addmm in float16 and not in float32" in report.recommendation
+        assert "replaces float32 with float16 in addmm" in report.recommendation
     assert not jaxops.explain(nn.Linear(4, 4), "A2")(X).recommendation
     assert findings(nn.Linear(4, 4), X, soc="310B") == {("addmm", "float32", "refused")}
+
+
+def test_a_cast_to_float64_gives_float32():
+    report = jaxops.explain(lambda x: x.double() @ x.double(), "A2")(X)
+    assert [row.dtype for row in report.rows if row.op == "matmul"] == ["float32"]
+    assert "replaces float64 with float32" in report.recommendation
 
 
 @pytest.mark.parametrize(
@@ -151,7 +159,12 @@ def test_older_chips_multiply_float32_in_float16(tmp_path):
         (lambda x: x.short() * 2.5, None),
         (lambda x: x.short() * x, None),
         (lambda x: (x > 0).cumsum(0), ("cumsum", "int64", "ai_cpu")),
-        (lambda x: x.double() @ x.double(), ("_to_copy", "float32", "refused")),
+        (lambda x: F.linear(x, WIDE), ("matmul", "float32", "ai_cpu")),
+        (lambda x: WIDE @ WIDE, ("matmul", "float64", "refused")),
+        (lambda x: F.ctc_loss(x[:, None], x.long()[:1, :1], *[torch.tensor([1])] * 2), None),
+        (lambda x: x.tensor_split(torch.tensor([1, 2]) + 1), None),
+        (lambda x: torch.vmap(torch.func.grad(lambda v: (v @ v).sin()))(x), None),
+        (lambda x: x.view(torch.bits8).clone(), ("clone", "bits8", "unknown")),
         (lambda x: x.view(4, 4, *[1] * 7).exp(), ("exp", "float32", "refused")),
         (lambda x: torch._foreach_neg([x, x.short()]), ("_foreach_neg", "int16", "refused")),
         (lambda x: x.scatter_reduce(0, x.long(), x, "amax"), ("scatter_reduce", "float32", "host")),
@@ -252,6 +265,7 @@ def spin(x):
         lambda x: x.exp() if 2 * x.sum().item() > 1 else x,
         lambda x: [][int(x.argmax())],
         lambda x: x.to_sparse(),
+        lambda x: torch._pad_packed_sequence(x, torch.tensor([2, 2]), False, 0, 2),
     ],
 )
 def test_what_cannot_be_followed_fails_the_check(function):
@@ -341,6 +355,25 @@ def test_a_jax_function_stays_one_beside_pytorch():
     assert jaxops.explain(lambda x: jnp.sin(x), "A2")(abstract).front_end == "jax"
     assert jaxops.explain(lambda x: x + 1, "A2")(abstract).front_end == "jax"
     assert jaxops.explain(lambda x: torch.sin(x), "A2")(abstract).front_end == "torch"
+
+
+@pytest.mark.parametrize(
+    "name", ["MiniLM", "ResNet-18", "T5-small", "Whisper-tiny", "SmolLM2-135M"]
+)
+def test_real_models_have_no_unknown_row(name):
+    kind, configuration, inputs = torch_models.GROUPS["targets"][name]
+    depths = ("num_hidden_layers", "num_layers", "encoder_layers", "decoder_layers")
+    model = torch_models.built(kind, configuration | dict.fromkeys(depths, 1))
+    for mode in (torch_models.inference, torch_models.training):
+        report = jaxops.explain(mode(model), ["A2", "310P"])(**inputs)
+        assert not report.unknown
+        assert any(row.source.startswith("modeling_") and row.module for row in report.rows)
+
+
+def test_reports_from_real_chips_fare_as_their_routes_do():
+    cases = observations.cases()
+    differing = [case.op for case in cases if case.agrees(case.in_pytorch()) != case.agrees()]
+    assert differing == ["square"]  # PyTorch launches pow for it
 
 
 def test_the_command(tmp_path):

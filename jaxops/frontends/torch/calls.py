@@ -16,6 +16,7 @@ from jaxops.policy.limits import Attributes
 from jaxops.policy.tables import PAIRED
 
 _NOT_PROMOTED = ("condition", "mask", "out", "grad_input", "alpha", "value")
+_OVER_LISTS = ("_foreach_", "_amp_foreach_", "_fused_")
 _COPIES = ("_to_copy", "copy_", "clone")
 
 
@@ -29,6 +30,8 @@ class Call(NamedTuple):
     to: str | None = None
     operands: tuple[str, ...] = ()
     """The dtypes that are cast to `dtype` first."""
+    narrowed: bool = False
+    """Whether it is a cast to float64, which torch_npu answers with a warning and float32."""
     unjudged: str = ""
     """Why the trace cannot tell what happens here."""
 
@@ -40,7 +43,7 @@ def name_of(dtype: torch.dtype) -> str:
 def of(op: Any, args: Any, kwargs: Any, results: Any) -> Iterator[tuple[Call, int]]:
     """Each launch with its elements. A `_foreach` op has one for each tensor of its lists."""
     given = named(op, args, kwargs)
-    if "_foreach_" not in op.__name__ and not op.__name__.startswith("_fused_"):
+    if not (args and isinstance(args[0], list) and op.__name__.startswith(_OVER_LISTS)):
         yield from _of_one(op, given, tensors_in(results))
         return
     for index in range(len(args[0])):
@@ -106,7 +109,9 @@ def _dtypes(
             kind = ELEMENTWISE_TYPE_PROMOTION_KIND.NO_OPMATH
             _, dtype = elementwise_dtypes(*tensors, *scalars, type_promotion_kind=kind)
             return dtype, [x.dtype for x in tensors if x.ndim and x.numel()]
-    return inputs[0].dtype, []
+    first, *others = inputs
+    floats = [x.dtype for x in others if x.is_floating_point() and x.ndim and x.numel()]
+    return first.dtype, floats if first.is_floating_point() else []
 
 
 def _widens(inputs: list[Any], results: list[Any]) -> bool:
@@ -134,7 +139,7 @@ def _window(name: str, given: dict[str, Any]) -> dict[str, int]:
         "window": _largest(window[-2:]),
         "stride": _largest((given.get("stride") or window)[-2:]),
         "dilation": _largest(dilation[-2:]),
-        "padding": _largest(given["padding"][-2:], 0),
+        "padding": _largest(given.get("padding", ())[-2:], 0),
         "depth_window": _largest(window[:-2]),
         "depth_dilation": _largest(dilation[:-2]),
     }

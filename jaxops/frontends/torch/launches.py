@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import torch
 from torch.utils._pytree import tree_map
@@ -35,6 +36,7 @@ from jaxops.policy.tables import Table
 _ONE_AT_A_TIME = threading.RLock()  # a trace saves and restores the global generators
 _NO_KERNEL = "torch_npu has no kernel for it, and copies its operands to the host and back"
 _NO_FLOAT64 = "torch_npu does not cast to float64: it warns, and gives float32"
+_FOLLOW = "use real, dense tensors for what this depends on, or explain the parts separately"
 _LOWERED = Move("float16", advice.loss("float32", "float16"))
 _INSTEAD = {
     "_transformer_encoder_layer_fwd": "call torch.backends.mha.set_fastpath_enabled(False)",
@@ -111,20 +113,22 @@ def _uses(table: Table, counts: Counter[tuple[Call, Place]]) -> Counter[Use]:
 def _asked(table: Table, call: Call) -> tuple[Request, Verdict | None]:
     bare = Request(call.dtype)
     if call.unjudged:
-        return bare, verdicts.unjudged(call.unjudged)
+        return bare, verdicts.unjudged(call.unjudged)._replace(advice=_FOLLOW)
     if not call.has_kernel:
         instead = _INSTEAD.get(call.name.removesuffix("_"), "")
         return bare, Verdict(Engine.HOST, _NO_KERNEL, _NO_KERNEL, advice=instead)
-    if not call.ops and call.to:
-        instead = "stay in float32, or move the tensor to the host first"
-        return bare, Verdict(Engine.REFUSED, _NO_FLOAT64, _NO_FLOAT64, "Cast", advice=instead)
+    if call.narrowed:
+        move = Move("float32", advice.loss("float64", "float32"))
+        return bare, Verdict(Engine.AI_CORE, _NO_FLOAT64, _NO_FLOAT64, "Cast", move=move)
+    if strange := [d for d in (call.dtype, call.to, *call.operands) if d and not hasattr(jnp, d)]:
+        return bare, verdicts.unjudged(f"the tables do not cover {strange[0]}")
     if not call.ops:
         custom = "it is a custom op, which needs a kernel of its own for the chip"
         untabled = "torch_npu has a kernel for it, but the tables have no row for that"
         return bare, verdicts.unjudged(custom if "::" in call.name else untabled)
     request = requests.of_ops(call.ops, call.dtype, call.attributes, call.to, call.operands)
     if call.dtype == "float32" and call.ops[0] in npu.CUBE and npu.is_older(table):
-        narrow = requests.of_ops(call.ops, "float16", call.attributes)
+        narrow = requests.of_ops(call.ops, "float16", call.attributes, None, call.operands)
         if verdicts.judge(table, request).engine is Engine.REFUSED:
             verdict = verdicts.judge(table, narrow)
             move = _LOWERED if verdict.engine is Engine.AI_CORE else verdict.move

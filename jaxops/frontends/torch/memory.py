@@ -108,7 +108,7 @@ class Memory:
         def tensor_for(x: Value) -> torch.Tensor:
             if guess:
                 return torch.ones(x.layout.shape, dtype=x.layout.dtype)
-            return x.computed().clone() if op._schema.is_mutable else x.computed()
+            return x.copy() if op._schema.is_mutable else x.computed()
 
         def traced(x: torch.Tensor) -> Traced:
             _require_plain(x)
@@ -116,12 +116,17 @@ class Memory:
             meta = torch.UntypedStorage(storage.nbytes(), device=META)
             return Traced.like(x, Buffer(meta, None if guess else storage), device)
 
-        device = _device(tensors_in((args, kwargs)), kwargs)
-        arguments = mapped(torch.Tensor, self.value, (args, kwargs))
-        results = mapped(torch.Tensor, traced, values.run(op, arguments, tensor_for))
-        for x in _written(op, args, kwargs):
-            self.buffer(x).contents = None
-        return results
+        operands = {id(x): x for x in tensors_in((args, kwargs))}
+        device = _device(list(operands.values()), kwargs)
+        real = {key: tensor_for(self.value(x)) for key, x in operands.items()}
+        results = values.run(op, mapped(torch.Tensor, lambda x: real[id(x)], (args, kwargs)))
+        own = {id(real[id(x)]): x for x in _written(op, args, kwargs)}
+        for x in own.values():
+            if (result := real[id(x)]).shape != x.shape:
+                self.rebind(x, traced(result))
+            else:
+                self.buffer(x).contents = None if guess else result.untyped_storage()
+        return mapped(torch.Tensor, lambda x: own[id(x)] if id(x) in own else traced(x), results)
 
 
 def _made(index: int, meta: torch.Tensor) -> tuple[int, Layout, int]:
@@ -143,9 +148,7 @@ def _device(operands: list[torch.Tensor], kwargs: Any) -> torch.device:
 
 
 def _require_plain(x: torch.Tensor) -> None:
-    if x.layout != torch.strided or x.is_nested or x.is_quantized:
-        raise UntraceableError("sparse, nested and quantized tensors cannot be traced")
-    if torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python):
-        raise UntraceableError(f"tensors of type {type(x).__name__} cannot be traced")
+    if not values.is_plain(x):
+        raise UntraceableError("sparse, nested, quantized and subclassed tensors cannot be traced")
     if x.device.type not in ("cpu", "meta"):
         raise ValueError(f"explain: a tensor is on {x.device}. Move it to the CPU or to meta.")

@@ -11,7 +11,7 @@ from jaxops.policy.tables import Table
 
 # Their kernels only call other ATen ops, much as PyTorch's own do.
 _IN_PARTS = {
-    "__ior__", "_pack_padded_sequence", "_pad_packed_sequence", "affine_grid_generator_backward",
+    "__ior__", "_pad_packed_sequence", "affine_grid_generator_backward",
     "bartlett_window", "blackman_window", "contiguous", "conv_tbc_backward", "fft_fftshift",
     "fft_ifftshift", "flatten_dense_tensors", "hamming_window", "hann_window", "nanmean.out",
     "softmax", "split_with_sizes_copy", "where.default",
@@ -26,7 +26,10 @@ def is_older(table: Table) -> bool:
 
 
 def has_kernel(op: Any) -> bool:
-    return op.namespace == "aten" and op.__name__.removesuffix(".default") in _kernels()
+    name = op.__name__.removesuffix(".default")
+    if name.startswith("_ctc_loss"):  # only under a trace do its lengths stay tensors
+        name = name.removesuffix(".Tensor")
+    return op.namespace == "aten" and name in _kernels()
 
 
 def in_parts(op: Any) -> bool:

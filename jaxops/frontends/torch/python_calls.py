@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._device import _device_constructors
 
 from jaxops.frontends.torch.arguments import mapped, tensors_in
+from jaxops.frontends.torch.memory import UntraceableError
 from jaxops.frontends.torch.recorder import Recorder
 from jaxops.frontends.torch.state import Snapshot
 from jaxops.frontends.torch.values import CPU, Traced, UnknownValueError, untraced
@@ -19,8 +20,7 @@ _READS = (Tensor.tolist, Tensor.numpy, Tensor.__array__)
 _PRINTS = (Tensor.__repr__, Tensor.__format__)
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 # C++ reads these operands' memory itself.
-_READS_SIZES = (torch.tensor_split, Tensor.tensor_split, torch._pack_padded_sequence)
-_READS_SIZES += (torch._pad_packed_sequence, torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
+_READS_SIZES = (torch.tensor_split, Tensor.tensor_split)
 _SET_DATA = Tensor.data.__set__  # type: ignore[attr-defined]
 
 
@@ -48,12 +48,18 @@ class PythonCalls(TorchFunctionMode):
         if func is Tensor.item and args[0].is_floating_point() and args[0].numel() == 1:
             return self._number(args[0])
         if func in _READS_SIZES:
-            args = mapped(Traced, self._sizes, args)
+            sizes = mapped(Traced, lambda x: self._read(Tensor.clone, x, (), {}), args[1:])
+            args = (args[0], *sizes)
         if func == _SET_DATA:
             new = args[1].detach()
             with untraced():
                 return self._memory.rebind(args[0], new)
-        return func(*args, **kwargs)
+        try:
+            return func(*args, **kwargs)
+        except RuntimeError as error:
+            if "data is not allocated" in str(error):  # PyTorch has no type for this error
+                raise UntraceableError(f"{func.__name__} reads a tensor's memory itself") from error
+            raise
 
     def _made(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """A tensor that is made with no device stays on the host."""
@@ -92,7 +98,9 @@ class PythonCalls(TorchFunctionMode):
 
     def _read(self, func: Any, x: Tensor, args: Any, kwargs: dict[str, Any]) -> Any:
         with untraced():
-            if func in _PRINTS:  # which is not worth running the model for
+            if func is Tensor.__format__ and x.ndim == 0 and x.is_floating_point():
+                return format(self._number(x), *args)
+            if func in _PRINTS and (x.ndim or func is Tensor.__repr__):  # not worth a run
                 return f"tensor(..., size={tuple(x.shape)}, dtype={x.dtype})"
             try:
                 value = self._memory.value(x).computed().clone()
@@ -108,9 +116,6 @@ class PythonCalls(TorchFunctionMode):
             except UnknownValueError as error:
                 why, place = str(error), self._recorder.places.here()
         return _Unknown(1.0, lambda: self._recorder.guessed("item", x, why, place))
-
-    def _sizes(self, x: Traced) -> Tensor:
-        return x if x.is_floating_point() else self._read(Tensor.contiguous, x, (), {})
 
 
 def _is_a_chip(device: Any) -> bool:

@@ -13,15 +13,15 @@ from torch._C import DispatchKey
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from jaxops.frontends.torch import calls, npu
-from jaxops.frontends.torch.arguments import tensors_in
+from jaxops.frontends.torch.arguments import each_of, tensors_in
 from jaxops.frontends.torch.calls import Call
 from jaxops.frontends.torch.memory import Memory, UntraceableError
 from jaxops.frontends.torch.places import Place, Places
-from jaxops.frontends.torch.values import UnknownValueError, untraced
+from jaxops.frontends.torch.values import Traced, UnknownValueError, untraced
 from jaxops.policy import spellings
 
 aten = torch.ops.aten
-MAX_GUESSES = 16
+MAX_GUESSES = 256
 """At one place. A loop that waits for a value might never end."""
 
 _COMPOSITE = (
@@ -104,7 +104,7 @@ class Recorder(TorchDispatchMode):
         """Python needs a value that is unknown, so the trace may take another path than a run."""
         if not self.muted:
             place = place or self.places.here()
-            reason = f"the value is unknown, since {why}, so what depends on it is a guess"
+            reason = f"what depends on this value is a guess, since {why}"
             self.counts[Call(name, calls.name_of(x.dtype), unjudged=reason), place] += x.numel()
             self.guesses[place] += 1
             if self.guesses[place] > MAX_GUESSES:
@@ -130,7 +130,7 @@ class Recorder(TorchDispatchMode):
         except UntraceableError as error:
             with untraced():
                 dtype = next((calls.name_of(x.dtype) for x in tensors_in(args)), "float32")
-                self.stop(op.overloadpacket.__name__, dtype, str(error), self.places.here())
+                self.stop(_name(op), dtype, str(error), self.places.here())
             raise
 
     def _split(self, op: Any, key: DispatchKey, args: Any, kwargs: Any) -> Any:
@@ -161,16 +161,14 @@ class Recorder(TorchDispatchMode):
         results = self._results(op, args, kwargs)
         if self.muted:
             self.places.mark(self.places.here(), self._note)
-        elif asked is not kwargs:
-            call = Call("_to_copy", calls.name_of(args[0].dtype), to="float64")
-            self.places.mark(place := self.places.here(), None)
-            self.counts[call, place] += args[0].numel()
-        else:
-            self._record(op, args, kwargs, results)
+            return results
+        self._record(op, args, kwargs, results)
+        if asked is not kwargs:
+            call = Call("_to_copy", "float64", narrowed=True)
+            self.counts[call, self.places.here()] += args[0].numel()
         return results
 
     def _keeps_float32(self, x: torch.Tensor, kwargs: Any) -> bool:
-        """torch_npu answers `x.double()` with a warning and float32."""
         widens = kwargs.get("dtype") == torch.float64 != x.dtype and "device" not in kwargs
         return widens and not (self.muted or self._to_host is not None or self.on_host([x]))
 
@@ -190,8 +188,7 @@ class Recorder(TorchDispatchMode):
         except UnknownValueError as error:
             operand = tensors_in((args, kwargs))[0]
             if not _TAKES_VALUES.isdisjoint(op.tags):
-                name = op.overloadpacket.__name__.replace("_local_scalar_dense", "item")
-                self.guessed(name, operand, str(error))
+                self.guessed(_name(op), operand, str(error))
         if op is aten._local_scalar_dense.default and operand.dtype == torch.bool:
             return self.memory.buffer(operand).holds_for_all
         try:
@@ -201,18 +198,18 @@ class Recorder(TorchDispatchMode):
 
     def _record(self, op: Any, args: Any, kwargs: Any, results: Any) -> list[tuple[Call, int]]:
         name, place = op.overloadpacket.__name__, self.places.here()
-        operands, outputs = tensors_in((args, kwargs)), tensors_in(results)
+        operands = tensors_in((args, kwargs))
         found = [] if _launches_nothing(op) else list(calls.of(op, args, kwargs, results))
         if name == "all":
-            self.memory.buffer(outputs[0]).holds_for_all = True
+            self.memory.buffer(results).holds_for_all = True
         hosts = list(filter(None, map(self._host_work, operands)))
         note = None
         stays = self._splits_on_host or self.on_host(operands)
         if stays if self._to_host is None else self._to_host:
             moved = bool(self._to_host) and name == "_to_copy"
             note = _HostWork([] if moved else [(call, place, n) for call, n in found], hosts)
-            for x in outputs:
-                self.memory.buffer(x).host = note
+            for x in each_of(Traced, results):
+                x.buffer.host = note
         elif not (hosts and (self._to_host is not None or name == "copy_")):
             if name not in _CROSSING:
                 self._move_to_the_chip([x for x in operands if x.ndim])
@@ -237,7 +234,7 @@ class Recorder(TorchDispatchMode):
             self.counts[call, self.places.of_frame(frame)] += x.numel()
 
     def _host_work(self, x: torch.Tensor) -> _HostWork | None:
-        work: _HostWork | None = self.memory.buffer(x).host
+        work: _HostWork | None = x.buffer.host if isinstance(x, Traced) else None
         return None if work is None or work.on_chip else work
 
     def _move_to_the_chip(self, tensors: list[torch.Tensor]) -> None:
@@ -249,6 +246,10 @@ class Recorder(TorchDispatchMode):
                 unseen += work.before
                 for call, place, elements in work.found:
                     self.counts[call, place] += elements
+
+
+def _name(op: Any) -> str:
+    return str(op.overloadpacket.__name__).replace("_local_scalar_dense", "item")
 
 
 def _launches_nothing(op: Any) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from jaxops.frontends.torch.values import Traced, untraced
+from jaxops.frontends.torch.values import Traced, is_plain, untraced
 
 _CONTAINERS = (dict, list, set, deque)
 
@@ -65,7 +65,7 @@ class Snapshot:
 
     def add_tensor(self, x: torch.Tensor) -> None:
         """Its values are safe anyway. This must be called `untraced`."""
-        if id(x) not in self._tensors and not isinstance(x, Traced):
+        if id(x) not in self._tensors and not isinstance(x, Traced) and is_plain(x):
             version = None if x.is_inference() else x._version
             grad = x.grad if x.is_leaf else None
             self._tensors[id(x)] = x, x.data, version, x.is_leaf, x.requires_grad, grad

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +38,13 @@ def untraced() -> Iterator[None]:
         torch._C._DisableAutocast(),
     ):
         yield
+
+
+def is_plain(x: torch.Tensor) -> bool:
+    """Whether it is a dense array, and no subclass handles its ops."""
+    handled = torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python)
+    handled |= torch._C._functorch.is_functorch_wrapped_tensor(x)
+    return x.layout == torch.strided and not (x.is_nested or x.is_quantized or handled)
 
 
 @dataclass(eq=False)
@@ -95,6 +102,10 @@ class Value:
         step, index = self.contents
         return self.layout.over(step.results()[index])
 
+    def copy(self) -> torch.Tensor:
+        """With the rest of its buffer, for an op to write to."""
+        return self.layout.over(self.computed().untyped_storage().clone())
+
 
 class Step:
     """One op. It writes to the operands `written`.
@@ -124,8 +135,10 @@ class Step:
 
     def _run(self) -> None:
         arguments, written, made = self._work
-        copies = {x: x.layout.over(x.computed().untyped_storage().clone()) for x in written}
-        returned = run(self.op, arguments, lambda x: copies[x] if x in copies else x.computed())
+        copies = {x: x.copy() for x in written}
+        returned = run(
+            self.op, mapped(Value, lambda x: copies[x] if x in copies else x.computed(), arguments)
+        )
         outputs = [*copies.values(), *flat(returned)]
         for index, layout, size in made:
             result = outputs[index]
@@ -147,15 +160,11 @@ def flat(results: Any) -> list[Any]:
     )
 
 
-def run(op: Any, arguments: Any, tensor_for: Callable[[Value], torch.Tensor]) -> Any:
+def run(op: Any, arguments: Any) -> Any:
     """The op on the CPU. It draws from the default generator, which the trace restores."""
-
-    def real(x: Any) -> Any:
-        if isinstance(x, torch.device | torch.Generator):
-            return CPU if isinstance(x, torch.device) else None
-        return tensor_for(x)
-
-    args, kwargs = mapped((Value, torch.device, torch.Generator), real, arguments)
+    args, kwargs = mapped(
+        torch.device, lambda _: CPU, mapped(torch.Generator, lambda _: None, arguments)
+    )
     try:
         return op(*args, **kwargs)
     except NotImplementedError as error:

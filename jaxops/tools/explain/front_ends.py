@@ -23,8 +23,8 @@ WORDING: dict[FrontEnd, Wording] = {
         "`jaxops.drift(fn)(*args)` or `jaxops.adapt(fn, soc)(*args)` checks for that.",
     ),
     "torch": Wording(
-        "CANN's single-op rules, applied to each op that torch_npu would receive in eager mode. "
-        "Nothing was checked on hardware.",
+        "CANN's single-op rules, applied to each op that eager torch_npu would receive for these "
+        "arguments. Nothing was checked on hardware.",
         "For inference, `jaxops.adapt(module, soc)(*args)` adapts the module's ONNX export to the "
         "chip, and measures what that loses.",
         "`jaxops.drift(module)(*args)` checks inference for that.",

@@ -39,11 +39,11 @@ def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
             chips.setdefault(_moves(alike), []).append(soc)
     for moves, some in chips.items():
         yield f"Move {moves}." if len(some) == len(socs) else f"On {listed(some)}, move {moves}."
-    for alike in grouped(filter(_is_lowered, rows), lambda row: row.soc):
+    for alike in grouped(filter(_is_lowered, rows), lambda row: (row.soc, row.dtype)):
         if move := alike[0].move:
             yield (
-                f"On {alike[0].soc}, torch_npu runs {listed((row.op for row in alike), 3)} in "
-                f"{move.to} and not in {alike[0].dtype}, which {move.loss}."
+                f"On {alike[0].soc}, torch_npu replaces {alike[0].dtype} with {move.to} in "
+                f"{listed((row.op for row in alike), 3)}, which {move.loss}."
             )
     stuck = (r for r in rows if r.engine is Engine.REFUSED and r.move and r.move.on_the_host)
     if sources := [row.dtype for row in stuck]:
@@ -52,9 +52,8 @@ def sentences(report: Explanation, rows: Sequence[Launch]) -> Iterator[str]:
         yield wording.adapt
     elif short := may_overflow(rows):
         yield f"The values were not run, so {listed(short)} may overflow: {wording.drift}"
-    unknown = (row for row in rows if row.engine is Engine.UNKNOWN and not row.advice)
-    doubts = (row.op for row in (*unknown, *(row for row in rows if row.undocumented)))
-    if ops := list(doubts):
+    doubts = (r for r in rows if r.undocumented or (r.engine is Engine.UNKNOWN and not r.advice))
+    if ops := [row.op for row in doubts]:
         yield f"Try {listed(ops)} on the chip itself."
 
 
