@@ -18,6 +18,7 @@ import jaxops
 CHIPS = ["ascend910b", "ascend310p"]
 IDS = torch.arange(3, 35).reshape(2, 16)
 TEXT = {"input_ids": IDS, "attention_mask": (IDS < 30).long()}
+LONG = IDS.repeat(1, 128)
 IMAGE = {"pixel_values": torch.ones(2, 3, 224, 224)}
 LABELS, CLASSES = {"labels": IDS}, {"labels": torch.tensor([0, 1])}
 
@@ -64,7 +65,7 @@ GROUPS: dict[str, dict[str, tuple[str, dict[str, Any], dict[str, Any]]]] = {
         "DeBERTa-v2": ("DebertaV2ForMaskedLM", {"num_hidden_layers": 4}, TEXT | LABELS),
         "Mixtral": ("MixtralForCausalLM", {"num_hidden_layers": 2}, TEXT | LABELS),
     },
-    "large": {"Llama-7B": ("LlamaForCausalLM", {}, {"input_ids": IDS.repeat(1, 128)})},
+    "large": {"Llama-7B": ("LlamaForCausalLM", {}, dict.fromkeys(("input_ids", "labels"), LONG))},
 }
 
 
@@ -82,8 +83,6 @@ def training(model: Any) -> Callable[..., Any]:
     optimizer = torch.optim.AdamW(model.train().parameters())
 
     def step(**inputs: Any) -> None:
-        if "labels" not in inputs and "return_loss" not in inputs:
-            inputs["labels"] = inputs["input_ids"]
         model(**inputs).loss.backward()
         optimizer.step()
 

@@ -308,6 +308,17 @@ def test_training_goes_on_as_if_nothing_had_happened(warm, fails):
     torch.testing.assert_close(trained(True), trained(False), rtol=0, atol=0)
 
 
+def test_an_argument_is_put_back_but_an_iterator_goes_on():
+    class Cache:
+        def __init__(self):
+            self.keys = []
+
+    cache, batches = Cache(), iter(torch.utils.data.DataLoader(X, batch_size=2))
+    assert ops(lambda cache: cache.keys.append(next(batches).exp()), cache) == {"stack", "exp"}
+    assert cache.keys == []
+    assert torch.equal(next(batches), X[2:])
+
+
 def test_a_tensor_that_outlives_the_trace_has_its_value():
     table = functools.cache(lambda: torch.arange(4.0).cos())
     rows(lambda x: x + table(), X)

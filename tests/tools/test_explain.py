@@ -287,13 +287,13 @@ def test_the_stored_format_still_loads():
     for part in ("rows", "random"):
         pairs = zip(again.pop(part), stored.pop(part), strict=True)
         assert all(new.items() >= old.items() for new, old in pairs)
-    assert again == stored | {"collectives": []}
+    assert again == stored | {"format": 2, "collectives": [], "front_end": "jax"}
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"format": 2}', "format is 2"),
+        ('{"format": 3}', "format is 3"),
         ('{"format": 1}', "socs"),
         ("[", "Expecting"),
         ("[]", "None"),

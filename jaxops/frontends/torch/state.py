@@ -19,6 +19,7 @@ import torch
 from jaxops.frontends.torch.values import Traced, is_plain, untraced
 
 _CONTAINERS = (dict, list, set, deque)
+_OUTSIDE = ("_thread", "threading", "queue", "multiprocessing", "socket")
 
 
 class Snapshot:
@@ -55,7 +56,7 @@ class Snapshot:
             elif isinstance(x, functools.partial):
                 unseen += ((each, True) for each in (x.func, x.args, x.keywords))
             elif _has_state(x):
-                unseen.append((vars(x), True))
+                unseen.append((vars(x), _can_rewind(x)))
                 if isinstance(x, torch.nn.Module):
                     self.modules.append(x)
 
@@ -102,6 +103,14 @@ def _has_state(x: Any) -> bool:
     if standard or package in ("jax", "jaxlib", "jaxops") or isinstance(x, type):
         return False
     return not inspect.ismodule(x) and type(x).__dictoffset__ != 0
+
+
+def _can_rewind(x: Any) -> bool:
+    """A data loader's iterator or a log's writer would get out of step with its workers or file."""
+    if isinstance(x, torch.nn.Module | torch.optim.Optimizer):
+        return True
+    parts = x, *vars(x).values()
+    return not any(isinstance(each, Iterator) or package_of(each) in _OUTSIDE for each in parts)
 
 
 def _used_by(function: Any) -> Iterator[Any]:

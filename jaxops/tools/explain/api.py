@@ -1,4 +1,4 @@
-"""`explain`: what any JAX function would do on a chip."""
+"""`explain`: what a program would do on a chip."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ from jaxops.tools.explain.report import Explanation
 def explain(
     fn: programs.Program, soc: Soc | Iterable[Soc] | None = None
 ) -> Callable[..., Explanation]:
-    """Report where a chip would run the ops of any JAX function.
+    """Report where a chip would run the ops of a JAX or PyTorch program.
 
-    Nothing is computed, so a `jax.ShapeDtypeStruct` may stand for any array.
+    A `jax.ShapeDtypeStruct` may stand for any array, and a meta tensor for any tensor.
 
     Args:
-        fn: Any function that JAX can trace.
+        fn: Any function that JAX can trace, or a PyTorch module or function.
         soc: A chip's name or the path of a TOML table, or several. The active target, if left out.
 
     Returns:
@@ -49,8 +49,18 @@ def explain(
     reshape or another op that moves no data launches nothing, and has no row. The limits on ranks,
     windows, strides and dilations are the `limits` of the chip's table.
 
+    A PyTorch program is called on tensors that hold no data, and each ATen op is judged as
+    `torch_npu` 2.13 would launch it with `jit_compile=False`. `torch.autocast` for any device
+    follows its lists. A value is computed, on the CPU, only if Python asks for it. If it rests on
+    a meta tensor it is guessed, and that is an unknown row. Work after `.cpu()`, or on tensors that
+    are made with no device, is not judged unless it meets the other tensors without a move.
+    Tensors, modules, optimisers, arguments and the global generators are left as they were.
+
     Limits:
-        - No value is computed, so a clean program can still overflow. `drift` and `adapt` check
+        - PyTorch: only the branches that these arguments take are judged. A sparse, nested or
+          quantized tensor ends the trace with an unknown row. Custom ops are unknown, and
+          `torch_npu`'s own cannot be called. Ops in other threads are not seen.
+        - Values are not checked, so a clean program can still overflow. `drift` and `adapt` check
           that.
         - Where a route depends on shapes in other ways, as that of `index_put` does, the ordinary
           case is given. A symbolic window that has a limit is unknown.

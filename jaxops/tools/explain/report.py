@@ -38,18 +38,18 @@ class Explanation(stored.Stored):
 
     Each row has these fields:
 
-    - `op`, `cann_op`: The jaxops op or `lax` primitive, and the CANN op that stands for it, if any.
+    - `op`, `cann_op`: The jaxops op, `lax` primitive or ATen op, and its CANN op, if any.
     - `dtype`: That of the operands. For a cast it is the source's.
     - `soc`, `engine`, `reason`, `undocumented`: As in `Route`. `cause` is the part of the reason
       that other ops can share.
-    - `source`, `code`: The innermost line of your own code, and its text.
-    - `module`: The path of the Flax or Equinox module, followed by any `jax.named_scope`.
+    - `source`, `code`: The innermost line of your own code, or of a PyTorch model's, and its text.
+    - `module`: The path of the Flax, Equinox or PyTorch module, and any `jax.named_scope`.
     - `backward`: Whether it belongs to the backward pass of that line.
     - `elements`: The size of the largest operand or result, summed over every run. A `scan` body
       counts by its length, a `while` body or a branch once, and a `shard_map` by one device's
       share. If `symbolic` is set, it is the least possible size.
     - `advice`: The nearest dtype that reaches the AI Core, and what that cast can lose. `move` has
-      the same as data.
+      the same as data. On the AI Core, `move` is a change that `torch_npu` makes by itself.
     """
 
     __module__ = "jaxops"
