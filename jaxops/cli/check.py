@@ -68,7 +68,7 @@ def _grid(outcomes: list[Outcome], brief: bool) -> Grid:
         cells = (o.op, o.engine, o.backend or "", "" if brief and o.passed else _error(o))
         alike.setdefault((*cells, "ok" if o.passed else "MISS"), []).append(o)
     ops = list(dict.fromkeys(o.op for o in outcomes))
-    engines = [engine for engine in Engine if engine is not Engine.HOST]
+    engines: list[Engine] = [engine for engine in Engine if engine is not Engine.HOST]
     rows = []
     for key in sorted(alike, key=lambda key: (ops.index(key[0]), engines.index(Engine(key[1])))):
         op, engine, backend, _, verdict = key

@@ -131,6 +131,6 @@ def _asked(table: Table, call: Call) -> tuple[Request, Verdict | None]:
         narrow = requests.of_ops(call.ops, "float16", call.attributes, None, call.operands)
         if verdicts.judge(table, request).engine is Engine.REFUSED:
             verdict = verdicts.judge(table, narrow)
-            move = _LOWERED if verdict.engine is Engine.AI_CORE else verdict.move
-            return request, verdict._replace(move=move)
+            runs = verdict.engine is Engine.AI_CORE
+            return request, verdict._replace(move=_LOWERED) if runs else verdict
     return request, None
