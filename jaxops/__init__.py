@@ -67,6 +67,7 @@ from jaxops.ops.elementwise.comparisons import (
     where,
 )
 from jaxops.ops.elementwise.complex_numbers import angle, complex, conj, imag, polar, real
+from jaxops.ops.elementwise.distributions import betainc, betaln, expit, gammainc, gammaincc
 from jaxops.ops.elementwise.exp_log import (
     cbrt,
     exp,
@@ -251,6 +252,8 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "betainc",
+    "betaln",
     "bincount",
     "bitwise_and",
     "bitwise_count",
@@ -299,6 +302,7 @@ __all__ = [
     "exp",
     "exp2",
     "expi",
+    "expit",
     "explain",
     "expm1",
     "eye",
@@ -309,6 +313,8 @@ __all__ = [
     "frexp",
     "from_onnx",
     "full_like",
+    "gammainc",
+    "gammaincc",
     "gammaln",
     "gcd",
     "golden",

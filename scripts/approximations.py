@@ -180,11 +180,13 @@ def gamma() -> dict[str, Spec]:
         (4, 5),
         knee=3,
     )
+    binet = Spec("Stirling's correction at 1/r, over r,", stirling, (0, 1), (4, 4), lambda r: r)
     series = in_square("Stirling's correction at 1/r, over r,", stirling, 0.125, 1)
     far = in_square("(-log(r) - r/2 - digamma(1/r)) / r**2", asymptotic, 0.125, 1)
     return {
         **both("LGAMMA", lgamma, (9, 9)),
         **both("STIRLING", replace(series, weight=lambda s: mp.sqrt(s) / 8), 5),
+        **both("BINET", binet, (8, 8)),
         **both("DIGAMMA", digamma, (8, 9)),
         **both("DIGAMMA_FAR", replace(far, weight=lambda s: s / 2), 5),
     }

@@ -35,10 +35,19 @@ ONE_OF_EACH_KIND = (
 BLOCK = 1027  # which leaves a vector loop a remainder
 
 
-def each_op(wanted=lambda op: True):
-    """Runs a test with the `OpInfo` of each op as `op`."""
-    chosen = [op for op in INFOS.values() if wanted(op)]
-    return pytest.mark.parametrize("op", chosen, ids=[op.name for op in chosen])
+def each_op(wanted=lambda op: True, long=lambda op: False):
+    """Runs a test with the `OpInfo` of each op as `op`. For those that are `long` it is one."""
+    cases = [
+        pytest.param(op, id=name, marks=pytest.mark.long if long(op) else ())
+        for name, op in INFOS.items()
+        if wanted(op)
+    ]
+    return pytest.mark.parametrize("op", cases)
+
+
+def compiles_slowly(op):
+    """Each kernel takes seconds. `tests/kernels/math/test_distributions.py` has quick tests."""
+    return op.name in ("betainc", "gammainc", "gammaincc")
 
 
 def examples(count):

@@ -77,7 +77,7 @@ class OpInfo:
     freedom: str = ""
     """What another right implementation may choose otherwise, such as the order of ties."""
     group: str = ""
-    """The row of the manual's summary of speed that it counts in: "core" or "special"."""
+    """Its group in the manual's bounds and timings: "core", "special" or "distribution"."""
     peers: Mapping[str, str] = field(default_factory=dict)
     """Its name in "jax", "numpy" or "torch", where that is not one of ours. Empty for none."""
     departures: Mapping[str, str] = field(default_factory=dict)

@@ -61,7 +61,7 @@ def other_calls(op):
     return [call for call in calls if call not in main_calls(op)]
 
 
-@each_op()
+@each_op(long=support.compiles_slowly)
 def test_samples(op, x64):
     assert_samples_right(op, main_calls(op))
 

@@ -325,6 +325,32 @@ STIRLING_DOUBLE = _floats("""
     0x1.b68b98918471ep-11 -0x1.ac320c5b649b2p-10
 """)
 
+# Stirling's correction at 1/r, over r, on [0, 1]; error 2**-37.2
+BINET_SINGLE = (
+    _floats("""
+        0x1.55555506c5211p-4 0x1.2b83f45871b04p-3 0x1.0c9469cef8f92p-3 0x1.69c6845b217a6p-5
+        0x1.3fb2c39ecc3f2p-10
+    """),
+    _floats("""
+        0x1.0000000000000p+0 0x1.c145e15330e31p+0 0x1.9b682a6ba3b97p+0 0x1.2d34d40fcb409p-1
+        0x1.e791d22b2a801p-5
+    """),
+)
+
+# Stirling's correction at 1/r, over r, on [0, 1]; error 2**-57.7
+BINET_DOUBLE = (
+    _floats("""
+        0x1.5555555555577p-4 0x1.e25f36772536dp-2 0x1.6a2b2420985d9p+0 0x1.3854df6ebc2a4p+1
+        0x1.492506a0b89d3p+1 0x1.8c1358c9cdd13p+0 0x1.d749cb03c3c86p-2 0x1.21508bdfdb0f0p-5
+        0x1.4a0d377b1c983p-13
+    """),
+    _floats("""
+        0x1.0000000000000p+0 0x1.69c768d95c452p+2 0x1.1028e3a0f393fp+4 0x1.d7831ab198cf0p+4
+        0x1.f6a2f561b7fcbp+4 0x1.37e9930372f69p+4 0x1.9a9284a087e5fp+2 0x1.aabf321a4ac19p-1
+        0x1.b9ee1760f700dp-6
+    """),
+)
+
 # digamma(1 + t) / (1 + t - root) on [0, 7]; error 2**-29.9
 DIGAMMA_SINGLE = (
     _floats("""

@@ -111,7 +111,7 @@ digamma: Function = Function(
     plain=lax.digamma,
     single=digamma_single,
     double=digamma_double,
-    partials=lambda _, x: [_polygamma(x, order=1)],
+    partials=lambda _, x: [polygamma(x, order=1)],
 )
 
 # The polygamma functions
@@ -149,6 +149,6 @@ def _polygamma_plain(x: Array, *, order: int) -> Array:
     return jnp.where(negative, (-1) ** order * positive - poles, positive)
 
 
-_polygamma: Kernel = elementwise(
-    "polygamma", _polygamma_plain, partials=lambda _, x, order: [_polygamma(x, order=order + 1)]
+polygamma: Kernel = elementwise(
+    "polygamma", _polygamma_plain, partials=lambda _, x, order: [polygamma(x, order=order + 1)]
 )

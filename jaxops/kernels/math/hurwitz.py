@@ -41,9 +41,9 @@ _inverse = elementwise("inverse", lambda x: 1 / x, cpu=lambda x: clear_last_bit(
 
 
 @lru_cache(maxsize=128)
-def _bernoulli(n: int) -> Fraction:
+def bernoulli_term(n: int) -> Fraction:
     """The Bernoulli number over `n!`."""
-    lower = (_bernoulli(k) / math.factorial(n + 1 - k) for k in range(n))
+    lower = (bernoulli_term(k) / math.factorial(n + 1 - k) for k in range(n))
     return -sum(lower, Fraction(0)) if n else Fraction(1)
 
 
@@ -63,9 +63,9 @@ def ratio_sum(x: Array, j: int, base: Array, gap: Array | None, length: Length) 
 
     u = _inverse(base + steps[-1])
     rate = at_most(s * u, 30.0)  # by then the corrections have no weight, and must not overflow
-    series = float(_bernoulli(2 * corrections))
+    series = float(bernoulli_term(2 * corrections))
     for n in range(2 * corrections - 2, 0, -2):
-        series = float(_bernoulli(n)) + (rate + (n - 1) * u) * (rate + n * u) * series
+        series = float(bernoulli_term(n)) + (rate + (n - 1) * u) * (rate + n * u) * series
     integral = 1 / (x + (j - 1)) + u * (0.5 + rate * series)
     tail = ratio(x + (j - 1), steps[-1]) * integral
     terms = sum(ratio(s, step) for step in steps[-2:0:-1]) + (1 if gap is None else ratio(s, gap))

@@ -124,7 +124,7 @@ def _can_cancel(call: KernelCall, dtype: np.dtype) -> bool:
 def _is_elementary(call: KernelCall) -> bool:
     """Whether it is a short elementwise formula. Libraries treat erfc as a special function."""
     info = call.info
-    return bool(info and info.elementwise and info.group != "special" and info.name != "erfc")
+    return bool(info and info.elementwise and info.group in ("", "core") and info.name != "erfc")
 
 
 def _roundings(call: KernelCall, golden: np.ndarray) -> float:

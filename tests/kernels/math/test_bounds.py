@@ -67,7 +67,7 @@ for op in INFOS.values():
     assert run.returncode == 0, run.stderr
 
 
-@each_op(lambda op: op.group == "special")
+@each_op(lambda op: op.group in ("special", "distribution"))
 @pytest.mark.long
 def test_a_special_function_is_within_1_or_rounded_from_float64(op):
     assert_bounds(op, "float32", (0.5, 1), 2000)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from tests.support import assert_right, each_op
+from tests.support import assert_right, compiles_slowly, each_op
 
 
 def probes(dtype):
@@ -34,7 +34,7 @@ def takes_two_reals(op):
     return op.arity == 2 and (op.group or op.result(np.dtype("float32")).kind == "c")
 
 
-@each_op(takes_two_reals)
+@each_op(takes_two_reals, long=compiles_slowly)
 @pytest.mark.parametrize(
     "constants",
     [

@@ -15,7 +15,14 @@ from jaxops.opinfo import samples
 from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import quietly, ulps
 from jaxops.opinfo.transcendental import Transcendental
-from tests.support import all_others, compiled, each_kind, each_op, ordinary_operands
+from tests.support import (
+    all_others,
+    compiled,
+    compiles_slowly,
+    each_kind,
+    each_op,
+    ordinary_operands,
+)
 
 DTYPES = ("float32", "float64")
 
@@ -221,7 +228,7 @@ def exact_partial(op, point, orders):
         return float(mp.diff(exact, list(map(mp.mpf, point)), orders))
 
 
-@each_op(lambda op: op.exact)
+@each_op(lambda op: op.exact, long=compiles_slowly)
 def test_both_modes(op, x64):
     xs, every = ordinary_operands(op, (8,), "float64"), tuple(range(op.arity))
     modes = jax.vmap(lambda *xs: [mode(op.sample, every)(*xs) for mode in (jax.jacfwd, jax.grad)])
