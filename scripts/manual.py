@@ -13,8 +13,10 @@ from typing import Any
 
 import typer
 
-from jaxops.core.registry import Op
+from benchmarks import special
+from jaxops.core.registry import NAMES, Op
 from jaxops.opinfo.database import INFOS
+from jaxops.scipy import linalg
 from scripts import timings
 from scripts.commands import commands
 from scripts.headline import headline
@@ -32,6 +34,18 @@ def ops() -> str:
         return [names, op.cann, summary]
 
     return table(["op", "in CANN", "what it computes"], (row(info.op) for info in INFOS.values()))
+
+
+def scipy_names() -> str:
+    """They are those of the newest JAX, whichever is installed."""
+    ours = [
+        name
+        for name in linalg.__all__
+        if inspect.unwrap(getattr(linalg, name)).__module__.startswith("jaxops.")
+    ]
+    found = {"special": NAMES.keys() & {*special.CASES, *special.UNMEASURED}, "linalg": ours}
+    rows = ([f"`{k}`", ", ".join(f"`{name}`" for name in sorted(v))] for k, v in found.items())
+    return table(["module", "the names that are ours"], rows)
 
 
 def departures() -> str:
@@ -65,6 +79,7 @@ PARTS: dict[str, Callable[..., str]] = {
         *(ops, departures, sweeps, commands, headline, timings.machines, timings.suite),
         *(timings.means, timings.throughput, timings.duel, timings.compare, timings.overheads),
         observations,
+        scipy_names,
     )
 }
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from jaxops.core.registry import NAMES, OPS
 from jaxops.namespaces import names
+from jaxops.scipy._rebinding import with_our_special
 
 
 def submodules(module: str) -> list[str]:
@@ -49,4 +50,5 @@ def _chosen(module: str, name: str, theirs: Any) -> Any:
     # Elsewhere a name can mean something else: `signal.stft` is not our `stft`.
     if module == "jaxops.scipy.special" and name in NAMES:
         return OPS[NAMES[name]].function
-    return names.adopted(module, name, theirs)
+    body = with_our_special(theirs) if module.startswith("jaxops.scipy.stats.") else None
+    return names.adopted(module, name, theirs, body)

@@ -1,5 +1,6 @@
 """`jax.scipy.special`, with our op for each name that has one."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
@@ -19,14 +20,16 @@ def _also_complex(name: str) -> Any:
     """Our op is for real numbers, and JAX's function takes complex ones too."""
     theirs = adopted(__name__, name, getattr(jax.scipy.special, name))
 
-    def function(x: ArrayLike, y: ArrayLike) -> Array:
-        return (theirs if jnp.iscomplexobj(x) or jnp.iscomplexobj(y) else OPS[name].function)(x, y)
+    @functools.wraps(OPS[name].function, updated=())
+    def function(*args: ArrayLike, **kwargs: ArrayLike) -> Array:
+        is_complex = any(map(jnp.iscomplexobj, (*args, *kwargs.values())))
+        return (theirs if is_complex else OPS[name].function)(*args, **kwargs)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = OPS[name].function.__doc__
+    function.__module__ = __name__
     return function
 
 
+expit = _also_complex("expit")
 xlogy = _also_complex("xlogy")
 xlog1py = _also_complex("xlog1py")
 

@@ -42,7 +42,7 @@ def test_every_module_has_the_names_and_the_signatures_of_jax():
 
 
 def test_a_special_function_is_our_op_if_we_have_one():
-    shared = set(special.__all__) & set(NAMES) - {"xlogy", "xlog1py"}
+    shared = set(special.__all__) & set(NAMES) - {"expit", "xlogy", "xlog1py"}
     assert {"gammaln", "ndtri", "logsumexp"} <= shared
     assert all(getattr(special, name) is OPS[NAMES[name]].function for name in shared)
     assert jaxops.scipy.signal.stft.__wrapped__ is jax.scipy.signal.stft
@@ -75,6 +75,10 @@ def test_complex_operands_that_jax_takes(name):
         found, exact = getattr(special, name)(3.0, y), getattr(scipy.special, name)(3.0, y.item())
         assert found.dtype == y.dtype
         np.testing.assert_allclose(found, exact, rtol=1e-4)
+
+
+def test_expit_of_a_complex_number():
+    assert special.expit(x=1 + 2j) == pytest.approx(1 / (1 + np.exp(-1 - 2j)))
 
 
 def test_linalg_follows_scipys_conventions():
