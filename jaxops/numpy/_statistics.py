@@ -117,7 +117,7 @@ def average(
     axes = normalize_axes(a, axis)
     if weights is None:
         result = _mean(a, axis)
-        mass = jnp.average(a, axis, returned=True)[1]
+        mass = kernels.count(upcast_half(*promote_inexact(a)), axes)
     else:
         a, weights = map(upcast_half, promote_inexact(a, weights))
         if weights.shape != a.shape:  # its axes are the reduced ones, in the order given
@@ -182,4 +182,4 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, dtype: Any =
     if len(rows) == 1:
         return products / products
     lengths = jnp.sqrt(jnp.diagonal(products).real).astype(rows.dtype)
-    return by_parts(lambda x: jnp.clip(x, -1, 1), products / lengths[:, None] / lengths)
+    return by_parts(lambda x: jnp.clip(x, -1, 1), products / lengths[:, None] / lengths[None])

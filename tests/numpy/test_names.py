@@ -128,3 +128,7 @@ def test_complex_operands_that_jax_takes():
     found = jax.jit(lambda: [call() for call, _ in calls])()
     for pair in zip(*map(jax.tree.leaves, (found, [exact for _, exact in calls])), strict=True):
         np.testing.assert_allclose(*pair, 1e-5)
+
+
+def test_the_angle_of_a_float8():
+    assert ours.angle(np.array([-2, 2], jnp.float8_e4m3fn)).tolist() == [3.25, 0]

@@ -191,3 +191,13 @@ def test_norms_of_special_values():
     found = jax.jit(lambda x: [ours.linalg.norm(x, p, 1) for p in orders])(x)
     np.testing.assert_allclose(found, expected, 1e-6)
     assert jax.grad(ours.linalg.norm)(x[0]).tolist() == [0, 0]
+
+
+def test_symbolic_sizes_and_strict_promotion():
+    def every(x):
+        return ours.average(x, 0, returned=True), ours.corrcoef(x.T), ours.linalg.norm(x, axis=0)
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 3"), np.float32)
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        results = jax.export.export(jax.jit(every))(spec).out_avals
+    assert [y.shape for y in results] == [(3,), (3,), (3, 3), (3,)]

@@ -19,7 +19,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops.core.primitives import over_leading_axes
+from jaxops.core.primitives import Kernel, over_leading_axes
 from jaxops.kernels.exact.arithmetic import divide
 from jaxops.kernels.fp.exponents import power_of_two
 from jaxops.kernels.fp.scaled import Scaled
@@ -171,14 +171,14 @@ def _tangent_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
     return _tangent(a, direction), functools.reduce(operator.add, terms)
 
 
-_tangent = over_leading_axes(
+_tangent: Kernel = over_leading_axes(
     "cofactors_tangent",
     _tangent_plain,
     cpu=_careful,
     jvp=_tangent_jvp,
     transpose=lambda cotangent, a, _: _tangent(a, cotangent),  # a Hessian is symmetric
 )
-cofactors = over_leading_axes(
+cofactors: Kernel = over_leading_axes(
     "cofactors_by_elimination",
     _plain,
     cpu=_cpu,

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.core.primitives import Kernel, elementwise, primitive
+from jaxops.kernels.fp.bits import to_bits
 from jaxops.kernels.fp.workarounds import is_nan
 from jaxops.kernels.math.atan2 import atan2, atan2_degrees
 from jaxops.kernels.math.complex_parts import times_i
@@ -48,7 +49,7 @@ def angle(z: Array, degrees: bool) -> Array:
 
 def _real_angle_exact(x: Array, *, deg: bool) -> Array:
     half_turn, zero = (jnp.full_like(x, v) for v in (180 if deg else np.pi, 0))
-    return jnp.where(is_nan(x), np.nan, jnp.where(jnp.signbit(x), half_turn, zero))
+    return jnp.where(is_nan(x), np.nan, jnp.where(to_bits(x) < 0, half_turn, zero))
 
 
 _real_angle = elementwise("angle", jnp.angle, exact=_real_angle_exact)

@@ -49,7 +49,7 @@ def _scaled(x: Array, *, axes: Axes, p: float) -> Array:
     if abs(p) < 1 or x.size == 0:  # such powers are nearer to 1 than the elements are
         return _plain(x, axes=axes, p=p)
     if p == 2:  # a sum is quicker to find than a maximum, and a power of two rounds nothing
-        down, up = unit_scale(sum(abs(part).sum(axes) for part in _parts(x)))
+        down, up = unit_scale(jnp.asarray(sum(abs(part).sum(axes) for part in _parts(x))))
         squares = [jnp.square(part * jnp.expand_dims(down, axes)) for part in _parts(x)]
         return jnp.sqrt(sum(squares[1:], squares[0]).sum(axes)) * up
     size = abs(x).max(axes) if p > 0 else abs(x).min(axes)

@@ -263,7 +263,7 @@ _cotangent = _derivative("prod_cotangent", _cotangent_plain, _cotangent_transpos
 
 def _kernel(name: str, cpu: Kernel, running: bool) -> Kernel:
     def jvp(operands: Any, tangents: Any, *, axes: Axes) -> tuple[Array, Array]:
-        tangent = _tangent(*operands, *tangents, axes=from_end(*operands, axes), running=running)
+        tangent = _tangent(*operands, *tangents, axes=from_end(operands[0], axes), running=running)
         return kernel(*operands, axes=axes), tangent
 
     kernel = along_axes(name, partial(_plain, running=running), cpu=cpu, jvp=jvp)
