@@ -29,8 +29,9 @@ from scripts.markdown import table
 MODELS = {
     "t5-small": ("google-t5/t5-small", transformers.T5EncoderModel),
     "MiniLM": ("sentence-transformers/all-MiniLM-L6-v2", transformers.AutoModel),
-    # These were chosen before any was run, and nothing was tuned on them.
     "flan-t5-small": ("google/flan-t5-small", transformers.T5EncoderModel),
+    # These were chosen before any was run, and nothing was tuned on them.
+    "flan-t5-base": ("google/flan-t5-base", transformers.T5EncoderModel),
     "distilgpt2": ("distilbert/distilgpt2", transformers.AutoModel),
     "dinov2-small": ("facebook/dinov2-small", transformers.AutoModel),
     "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", transformers.AutoModel),

@@ -60,7 +60,8 @@ def adapt_onnx(
     -32,768, and a lone epsilon below it as the smallest positive value.
 
     Limits:
-        - Ranges are measured on the inputs given. The report names the value with the least room.
+        - Ranges are measured on the inputs given, and on made-up tokens for an input that indexes
+          an embedding. Other inputs may overflow, so the report names the value with least room.
         - A node is taken to compute in float32 and to round its result once. A runtime that sums in
           float16 has a larger error, and onnxruntime's CPU provider, which rounds less, a smaller.
         - Integer nodes are not rewritten, so one that the chip lacks stays in `remaining`.

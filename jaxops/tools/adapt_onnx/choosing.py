@@ -1,5 +1,6 @@
 """Chooses the nodes that stay in float32."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from jaxops.policy.routes import Engine
 from jaxops.policy.tables import Table
 from jaxops.precision.floats import FLOAT16
 from jaxops.precision.search import fewest, is_near
-from jaxops.tools.adapt_onnx import scaling
+from jaxops.tools.adapt_onnx import scaling, tokens
 from jaxops.tools.adapt_onnx.plan import Mode, Reason
 from jaxops.tools.adapt_onnx.ranges import Ranges
 from jaxops.tools.adapt_onnx.trials import Trials, Verdicts
@@ -30,6 +31,10 @@ class Choice:
         self._table, self.ranges = table, Ranges(structure)
         function = from_onnx(structure.model, seed=0)
         self.trials = Trials(function, structure, inputs, tolerance, self.ranges)
+        self.made_up = tokens.batches(structure, inputs)
+        for batch in self.made_up:
+            with contextlib.suppress(IndexError, ValueError):  # the model may not take such tokens
+                function._through(structure.model, self.ranges.made_up)(**batch)
         self.nodes = {x.name: x for x in structure.nodes if structure.computes_in_float32(x)}
         slots = {name: structure.slots(x, "float16") for name, x in self.nodes.items()}
         self._narrowable = {name: Narrow(FLOAT16, x) for name, x in slots.items() if x}

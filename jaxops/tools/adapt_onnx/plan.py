@@ -67,6 +67,7 @@ class OnnxPlan(Reported):
         output: That output's name.
         is_accurate: Whether every output is within its allowance, row by row too.
         headroom: The `module` and `peak` of the float16 node with the largest value, or None.
+        made_up: On how many batches of made-up tokens the ranges were measured too.
         remaining: The rows of `explain` for the new graph that are refused or fall back.
         unknown: Its rows that are unknown, such as a node that ATC's parser may lack.
         unchecked: A sentence for each thing that could not be measured.
@@ -98,6 +99,7 @@ class OnnxPlan(Reported):
     output: str
     is_accurate: bool
     headroom: Headroom | None
+    made_up: int
     remaining: list[Launch]
     unknown: list[Launch]
     unchecked: list[str]

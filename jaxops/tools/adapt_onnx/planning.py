@@ -78,6 +78,7 @@ def plan(
         headroom=Headroom(places.module(choice.nodes[tightest]), peak(tightest))
         if tightest
         else None,
+        made_up=len(choice.made_up),
         remaining=[x for x in rows if x.engine in (Engine.REFUSED, Engine.AI_CPU)],
         unknown=[x for x in rows if x.engine is Engine.UNKNOWN],
         unchecked=list(_unchecked(inputs, choice.trials.exact)),

@@ -93,9 +93,10 @@ def _changes(plan: OnnxPlan) -> Iterator[Finding]:
 
 def _notes(plan: OnnxPlan) -> Iterator[str]:
     if room := plan.headroom:
+        where = "For these tokens and made-up ones, the" if plan.made_up else "The"
         times = limits(FLOAT16).largest / room.peak
         yield (
-            f"The largest float16 value is {_size(room.peak)}, in {room.module}. "
+            f"{where} largest float16 value is {_size(room.peak)}, in {room.module}. "
             f"Other inputs may make it {_size(times)} times as large before it overflows."
         )
     if mode := plan.mode:

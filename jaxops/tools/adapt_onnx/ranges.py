@@ -31,21 +31,30 @@ class Ranges:
         """The largest finite magnitude of each float32 tensor, masks apart."""
         self.elements = 0
         """How many a run reads and writes."""
+        self._large: set[str] = set()
         self._counts: set[str] = set()  # wide integers that are more than zeros and ones
         self._mask = -math.inf  # at or below this, a value stands for minus infinity
 
     def __call__(self, node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
         self.ran.add(node.name)
-        for name, x in zip(node.input, operands, strict=False):
-            if name not in self.peaks:
-                self._note(name, x, is_given=True)
-        results = run(operands)
-        for name, x in zip(node.output, results, strict=False):
-            self._note(name, x, is_given=node.op_type in ("Constant", "ConstantOfShape"))
+        results = self._watch(node, operands, run, ROOM)
         self.elements += sum(getattr(x, "size", 0) for x in (*operands, *results))
         return results
 
-    def _note(self, name: str, x: Any, is_given: bool) -> None:
+    def made_up(self, node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
+        """The same for inputs that were made up. They reach extremes, and so need less room."""
+        return self._watch(node, operands, run, 1.5 * ROOM)
+
+    def _watch(self, node: Any, operands: Any, run: Callable[..., Any], room: float) -> Any:
+        for name, x in zip(node.input, operands, strict=False):
+            if name not in self.peaks:
+                self._note(name, x, room, is_given=True)
+        results = run(operands)
+        for name, x in zip(node.output, results, strict=False):
+            self._note(name, x, room, is_given=node.op_type in ("Constant", "ConstantOfShape"))
+        return results
+
+    def _note(self, name: str, x: Any, room: float, is_given: bool) -> None:
         dtype = self._structure.dtypes.get(name, np.dtype(bool))
         if dtype.kind in "iu" and dtype.itemsize >= 4 and not np.isin(x, (0, 1)).all():
             self._counts.add(name)
@@ -59,13 +68,12 @@ class Ranges:
             x = x[np.isfinite(x) & (x > self._mask)]
             low, high = float(x.min(initial=0)), float(x.max(initial=0))
         self.peaks[name] = max(-low, high, self.peaks.get(name, 0.0))
+        if max(-low, high) > (_LARGEST if name in self._structure.constants else room):
+            self._large.add(name)
 
     def crowded(self) -> Iterator[Any]:
         """The nodes with a value that float16 would hold with little room, or not at all."""
-        constants = self._structure.constants
-        large = {
-            x for x, peak in self.peaks.items() if peak > (_LARGEST if x in constants else ROOM)
-        }
+        large = set(self._large)
         for node in self._structure.nodes:
             if node.op_type in _AS_LARGE and not large.isdisjoint(node.input):
                 large.update(filter(self._structure.is_float32, node.output))

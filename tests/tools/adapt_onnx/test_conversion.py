@@ -162,3 +162,17 @@ def test_inputs_that_check_nothing_are_no_pass(x):
     plan = converted(block(1), x)
     assert plan.unchecked
     assert not plan.ok
+
+
+@pytest.mark.parametrize("loud", [0, 3, 12])
+def test_a_common_token_that_the_example_lacks_does_not_overflow(loud):
+    table = normal(1000, 16)
+    table[loud] *= 1000
+    model = graph(
+        """(int64[4, 16] ids) => (float[4, 16, 16] y) {
+            e = Gather(table, ids)  s = Mul(e, e)  y = Sqrt(s) }""",
+        table=table,
+    )
+    ids = np.arange(100, 164).reshape(4, 16)
+    plan = converted(model, ids)
+    assert error(run(plan.model, ids - 100), run(model, ids - 100)) < 0.002
