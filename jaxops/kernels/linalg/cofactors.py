@@ -64,7 +64,9 @@ def _with_complete_pivoting(a: Array) -> _Diagonalised:
     def step(k: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         a, rows, columns, exchanges = state
         sizes = jnp.where((index[:, None] >= k) & (index >= k), abs(a), -1)
-        i, j = jnp.divmod(lax.argmax(sizes.ravel(), 0, jnp.int32), n)  # it is lowered without x64
+        # JAX 0.8 cannot lower an `argmax` of float64 unless the user has turned x64 on.
+        places = jnp.where(sizes == sizes.max(), index[:, None] * n + index, n * n - 1)
+        i, j = jnp.divmod(places.min(), n)
         down, across = (jnp.where(index == k, x, jnp.where(index == x, k, index)) for x in (i, j))
         a = a[down][:, across]
         multipliers = jnp.where(index > k, _quotient(a[:, k], a[k, k]), 0)
