@@ -7,16 +7,17 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterator
+from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 
-import jaxops
 from jaxops.frontends.torch.state import Snapshot
 from jaxops.jaxpr.sources import Source
 
-_TORCH, _JAXOPS = (os.path.dirname(str(each.__file__)) + os.sep for each in (torch, jaxops))
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_JAXOPS = str(Path(__file__).parents[2]) + os.sep
 _LAYERS = os.path.join(_TORCH, "nn", "modules", "")
 _PYTHON = sysconfig.get_path("stdlib") + os.sep
 _ENGINE = torch.autograd.graph._engine_run_backward.__code__
