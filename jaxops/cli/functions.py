@@ -109,7 +109,7 @@ def made_by(reference: str | None, stack: contextlib.ExitStack) -> tuple[Any, ..
 
 
 def refuse_narrowing(text: str, dtype: Any) -> None:
-    if dtypes.is_wide(dtype) and not jax.enable_x64.value:
+    if isinstance(dtype, np.dtype) and dtypes.is_wide(dtype) and not jax.enable_x64.value:
         raise ValueError(f"--arg {text!r}: JAX would narrow {dtype} to 32 bits: add --x64")
 
 
