@@ -26,12 +26,13 @@ from jaxops.tools.explain.report import Explanation
 def explain(
     fn: programs.Program, soc: Soc | Iterable[Soc] | None = None
 ) -> Callable[..., Explanation]:
-    """Report where a chip would run the ops of a JAX or PyTorch program.
+    """Report where a chip would run the ops of a JAX, PyTorch or ONNX program.
 
     A `jax.ShapeDtypeStruct` may stand for any array, and a meta tensor for any tensor.
 
     Args:
-        fn: Any function that JAX can trace, or a PyTorch module or function.
+        fn: Any function that JAX can trace, a PyTorch module or function, or an ONNX file, model
+            or function.
         soc: A chip's name or the path of a TOML table, or several. The active target, if left out.
 
     Returns:
@@ -55,6 +56,12 @@ def explain(
     a meta tensor it is guessed, and that is an unknown row. Work after `.cpu()`, or on tensors that
     are made with no device, is not judged unless it meets the other tensors without a move.
     Tensors, modules, optimisers, arguments and the global generators are left as they were.
+
+    An ONNX graph is read and not run, so it needs no arguments and may have any ops. Each node is
+    judged in its own dtype, before any precision mode of ATC's. Nodes that follow from constants
+    and shapes have no row, since ATC folds them when it is given the inputs' shapes. A node or an
+    opset that ATC's parser has no public mapping for is unknown. So is a dtype that only an entry
+    point's cast lets through, because a graph does not pass through the entry points.
 
     Limits:
         - PyTorch: only the branches that these arguments take are judged. A sparse, nested or

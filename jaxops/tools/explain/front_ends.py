@@ -25,14 +25,14 @@ WORDING: dict[FrontEnd, Wording] = {
     "torch": Wording(
         "CANN's single-op rules, applied to each op that eager torch_npu would receive for these "
         "arguments. Nothing was checked on hardware.",
-        "For inference, `jaxops.adapt(module, soc)(*args)` adapts the module's ONNX export to the "
-        "chip, and measures what that loses.",
+        "For inference, `jaxops.adapt_onnx(module, soc)(*args)` exports the module with floats "
+        "that the chip takes, and measures what that loses.",
         "`jaxops.drift(module)(*args)` checks inference for that.",
     ),
     "onnx": Wording(
         "CANN's single-op rules, applied to each node: ATC may fuse or rewrite them, and nothing "
         "was checked with ATC or on hardware.",
-        "`jaxops adapt` rewrites the graph for the chip, and measures what that loses.",
+        "`jaxops adapt` converts the graph's floats for the chip, and measures what that loses.",
         "`jaxops drift` checks for that.",
     ),
 }
