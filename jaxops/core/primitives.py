@@ -123,6 +123,20 @@ def _forms(
     return {"plain": plain, "exact": exact or plain, "cpu": cpu or exact or plain}
 
 
+def _keeping_width(rule: Kernel) -> Kernel:
+    """A transformation may reach a 64-bit kernel after the `enable_x64` block that bound it."""
+
+    def kept(*args: Any, **params: Any) -> Any:
+        arrays = (x for arg in args for x in (arg if isinstance(arg, tuple | list) else [arg]))
+        types = (getattr(getattr(x, "aval", x), "dtype", x) for x in (*arrays, *params.values()))
+        if any(isinstance(t, np.dtype) and is_wide(t) for t in types):
+            with jax.enable_x64(True):
+                return rule(*args, **params)
+        return rule(*args, **params)
+
+    return kept
+
+
 class _Definition:
     """A primitive and its rules. `in_axes` holds those of each `vmap`, innermost first."""
 
@@ -141,9 +155,9 @@ class _Definition:
         self._primitive = p = Primitive(f"jaxops_{name}")
         p.multiple_results = multiple_results
         p.def_impl(functools.partial(xla.apply_primitive, p))
-        p.def_abstract_eval(self._abstract_eval)
-        ad.primitive_jvps[p] = self._jvp
-        ad.primitive_transposes[p] = self._transpose
+        p.def_abstract_eval(_keeping_width(self._abstract_eval))
+        ad.primitive_jvps[p] = _keeping_width(self._jvp)
+        ad.primitive_transposes[p] = _keeping_width(self._transpose)
         batching.fancy_primitive_batchers[p] = self._batch
         for platform, form in ((None, "plain"), ("cuda", "exact"), ("cpu", "cpu")):
             mlir.register_lowering(p, functools.partial(self._lower, form), platform=platform)

@@ -292,6 +292,13 @@ def _(d):
     return [a, b, c], {"transA": flip_a, "transB": flip_b, "alpha": d.maybe(0.5), "beta": 2.0}
 
 
+@generates("MatMul")
+def _(d):
+    dtype = d.pick("float32", "float64", "int64")
+    a, b = d.pick([3], [2, 3], [2, 1, 2, 3]), d.pick([3], [3, 4], [5, 3, 4])
+    return [d.integers(shape, -(2**20), 2**20, dtype) for shape in (a, b)], {}
+
+
 @generates("Einsum")
 def _(d):
     equation = d.pick("ij,jk", "bA,Ac", "...i,...i->...", "ii->i", "ji", "i j, ...j -> ...i")

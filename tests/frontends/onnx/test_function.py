@@ -81,6 +81,22 @@ def test_int64_stays_whole(transform, x64):
         assert_agree(transform(jaxops.from_onnx(model))(x), onnxruntime_results(model, x))
 
 
+@pytest.mark.parametrize("wide", [7, 11], ids=["int64", "float64"])
+def test_a_transformation_outside_jit_keeps_64_bits(wide):
+    model = parse(f"""g (float[2,2] x) => (float[2,2] y) {{
+        a = Cast<to={wide}>(x)
+        squares = Mul(a, a)
+        product = MatMul(squares, a)
+        more = Add(product, a)
+        difference = Sub(more, product)
+        large = Div(product, squares)
+        total = Add(difference, large)
+        y = Cast<to=1>(total) }}""")
+    x = np.float32([[70001, 3], [90001, 80001]])
+    found = jax.vmap(jax.jit(jaxops.from_onnx(model)))(x[None])
+    assert_agree(found[0], onnxruntime_results(model, x))
+
+
 def test_a_float_that_decides_a_shape_is_no_weight():
     f = jaxops.from_onnx(
         parse('g (float[2] x) => (float[4] y) <float[1] s = {2}> { y = Resize(x, "", s) }')

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core import dtypes
 from jaxops.frontends.onnx.ops.table import Flag, Ints, op
 from jaxops.frontends.onnx.ops.windows import AutoPad, halves, window
 from jaxops.frontends.onnx.values import accumulator, convert, is_float
@@ -18,6 +19,11 @@ op("Det")(lambda x: det(x))
 
 @op("MatMul", widens=False)
 def matmul(a: Array, b: Array) -> Array:
+    if dtypes.is_wide(a.dtype):
+        rows, columns = "...i" * (a.ndim > 1), "k" * (b.ndim > 1)
+        stacks = "..." * (b.ndim > 1)
+        result = rows + columns if rows else stacks + columns
+        return einsum(a, b, equation=f"{rows}j,{stacks}j{columns}->{result}")
     return products.matmul(a, b, preferred_element_type=accumulator(a.dtype))
 
 
@@ -39,9 +45,16 @@ def gemm(
     return sum(rest, first)
 
 
+def _wide_product(a: Array, b: Array, axes: Any, *_: Any, **__: Any) -> Array:
+    """It names no result type, which a later `vmap` would cut to 32 bits without x64."""
+    return lax.dot_general(a, b, axes)
+
+
 @op("Einsum", widens=False)
 def einsum(*operands: Array, equation: str) -> Array:
     work = accumulator(operands[0].dtype)
+    if dtypes.is_wide(work):
+        return jnp.einsum(equation.replace(" ", ""), *operands, _dot_general=_wide_product)
     if len(operands) != 2:  # there is no product, or there are results between products
         operands = tuple(convert(x, work) for x in operands)
     return jnp.einsum(equation.replace(" ", ""), *operands, preferred_element_type=work)
