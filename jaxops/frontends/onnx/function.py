@@ -20,16 +20,22 @@ from jaxops.frontends.onnx.reading import read_model
 
 
 def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
-    """An ONNX model as a JAX function, which composes with `jit`, `grad` and `vmap`.
+    """An ONNX model as a JAX function, which composes with `jit`, `grad`, `vmap` and `accelerate`.
 
-    Whatever is not implemented is refused here, all at once, with a `NotImplementedError` that
-    names each op and node. Shapes are computed on the host, so dynamic axes work under `jit`. An op
-    whose result's shape depends on data, such as `NonZero`, works only eagerly.
+    It takes opsets 11 to 29 of ONNX's own domain, with control flow, local functions and quantized
+    ops, and inputs and outputs that are tensors of real numbers. Whatever is not implemented is
+    refused here, all at once, with a `NotImplementedError` that names each op and node. A damaged
+    file raises a `ValueError`.
+
+    Shapes are computed on the host, so dynamic axes work under `jit`. An op whose result's shape
+    depends on data, such as `NonZero`, works only eagerly. Under `jit`, a `Loop` that data can end
+    becomes `lax.while_loop`, so it has no scan outputs and no reverse-mode derivative.
 
     A float16 or bfloat16 node computes in float32 and rounds its result once. 64-bit values keep
     all their bits, with x64 on or off. But without x64 a `jit` or `vmap` around the function cuts
     NumPy arguments to 32 bits before it sees them. It refuses such floats, and cannot tell such
-    integers from int32 ones, which it takes: turn x64 on for integer inputs beyond 32 bits.
+    integers from int32 ones, which it takes: turn x64 on for integer inputs beyond 32 bits,
+    and to differentiate float64 nodes.
 
     An index that is out of range raises an `IndexError`. Under `jit` and `vmap`, which cannot
     raise, it gives NaN, or an integer type's extreme value.
@@ -38,7 +44,7 @@ def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
         path_or_model: The path of an `.onnx` file, with any external data beside it, or an
             `onnx.ModelProto`. It needs `pip install 'jaxops[onnx]'`.
         seed: For a model that draws random numbers, which is refused without it. Every call then
-            draws the same ones.
+            draws the same ones, which are not onnxruntime's.
 
     Returns:
         A function of the graph's inputs, in order or by name. It returns the graph's only output,

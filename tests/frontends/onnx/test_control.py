@@ -118,3 +118,10 @@ def test_a_shape_that_depends_on_a_hidden_condition_is_explained():
     assert f(-X)[0].shape == (2, 3)
     with pytest.raises(TypeError, match=r"If node .* branches give .* eagerly"):
         jax.jit(f)(X)
+
+
+@pytest.mark.parametrize("name", ["branch", "counted"])
+def test_the_tools_see_the_nodes_of_a_subgraph(name):
+    f = jaxops.from_onnx(parse(GRAPHS[name]))
+    assert {"Mul", "Neg"} <= {row.op for row in jaxops.explain(f, "310P")(X).rows}
+    assert not jaxops.drift(f, precision_mode="force_fp16")(X).faults

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxops.frontends.onnx.loading import ELEMENT_TYPES
 from jaxops.frontends.onnx.ops.casts import to_type
@@ -113,6 +113,7 @@ def _as_matrices(product: Any, a: Array, b: Array) -> Array:
 
 def _integer_product(a: Array, b: Array, a_zero: Any, b_zero: Any) -> Array:
     """The zero points come off afterwards, so that the product is one of int8, as on a chip."""
+    a, b = lax.optimization_barrier((a, b))  # or XLA sums constant weights in its slow interpreter
     (a, a_zero), (b, b_zero) = _signed(a, _per_row(a_zero)), _signed(b, b_zero)
     rows, columns = (x.sum(k, np.int32, keepdims=True) for x, k in ((a, -1), (b, -2)))
     product = matmul(a, b, preferred_element_type=np.int32)
