@@ -31,6 +31,9 @@ def betainc(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> Array:
 
     Error on the CPU: at most 1 ULP in half types and float32; 32 in float64.
 
+    First derivatives are within 1 ULP in float32 and 64 in float64. Higher ones have no stated
+    bound, and one by `a` or `b` takes several seconds to compile.
+
     >>> print(jaxops.betainc(1e7, 1e7, 0.5), f"{jaxops.betainc(2.0, 3.0, 0.25):.6f}")
     0.5 0.261719
     """
@@ -52,6 +55,8 @@ def gammainc(a: ArrayLike, x: ArrayLike) -> Array:
         An array of the operands' broadcast shape and promoted dtype. Integers become floats.
 
     Error on the CPU: at most 1 ULP in half types and float32; 32 in float64.
+
+    Its derivatives are as accurate as those of `betainc`.
 
     >>> print(f"{jaxops.gammainc(1e6, 1e6):.6f}")
     0.500133
