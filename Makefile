@@ -49,7 +49,8 @@ endif
 PYTEST = $(RUN) pytest -q -n 2 --dist worksteal
 
 test: $(VENV)/.installed
-	$(PYTEST) -m "not long"
+	$(PYTEST) -m "not long" --compiler=full
+	$(PYTEST) -m "not long" --compiler=quick
 
 test-long: $(VENV)/.installed
 	$(PYTEST) -m long

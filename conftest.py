@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, settings
 import jaxops
 from jaxops.core import compat
 
+pytest_plugins = ["tests.compiler"]
+
 jax.config.update("jax_num_cpu_devices", 2)  # for real placement and sharding
 
 # These need more packages. The tests run when their folder is named.
