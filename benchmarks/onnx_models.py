@@ -32,13 +32,13 @@ _SPEECH = {
     "input_features": _RNG.normal(size=(3, 80, 3000)).astype(np.float32),
     "decoder_input_ids": _IDS,
 }
-EXPORTED = {
+EXPORTED: dict[str, dict[str, Any]] = {
     "microsoft/resnet-50": _IMAGES,
     "facebook/dinov2-small": _IMAGES,
     "distilbert/distilgpt2": _TEXT,
     "openai/whisper-tiny": _SPEECH,
 }
-PUBLISHED = {
+PUBLISHED: dict[tuple[str, str], dict[str, Any]] = {
     **{
         ("Xenova/all-MiniLM-L6-v2", f"onnx/model{kind}.onnx"): _TEXT | {"token_type_ids": 0 * _IDS}
         for kind in ("", "_quantized")
@@ -46,7 +46,7 @@ PUBLISHED = {
     ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"): {
         "input": _IDS[:1] % 100,
         "input_lengths": np.array([24]),
-        "scales": np.float32([0, 1, 0]),  # which turn its noise off
+        "scales": np.array([0, 1, 0], np.float32),  # which turn its noise off
     },
 }
 

@@ -56,9 +56,8 @@ class _Reader(OperationReader):
         tensors += [(t.values, t) for t in proto.sparse_initializer]
         inputs = tuple(v.name for v in proto.input)
         if main:
-            inputs = tuple(
-                filter(lambda k, held={t.name for t, _ in tensors}: k not in held, inputs)
-            )
+            held = {t.name for t, _ in tensors}
+            inputs = tuple(name for name in inputs if name not in held)
         constants = {}
         for head, tensor in tensors:
             scope.names[head.name] = Operand(frozenset())

@@ -78,6 +78,7 @@ def normalised(model: Any) -> Any:
         ordered = list(map(deepcopy, in_order(graph.node)))
         graph.ClearField("node")
         graph.node.extend(ordered)
+    _state_defaults(light)
     result = inline_local_functions(light, convert_version=True) if model.functions else light
     _rename_repeats(result.graph, {}, set(), set(_tensors(result.graph)))
     weights = {x.name: x for x in model.graph.initializer}
@@ -89,6 +90,16 @@ def normalised(model: Any) -> Any:
             node.name = unused(f"{node.op_type}_{i}", taken)
         seen.add(node.name)
     return result
+
+
+def _state_defaults(model: Any) -> None:
+    """ONNX's inliner drops the default attributes of a function, so each call is given them."""
+    functions = {(x.domain, x.name, x.overload): x for x in model.functions}
+    for body in (model.graph, *model.functions):
+        for node in nodes(body):
+            if function := functions.get((node.domain, node.op_type, node.overload)):
+                given = {x.name for x in node.attribute}
+                node.attribute.extend(x for x in function.attribute_proto if x.name not in given)
 
 
 def _own_tensors(graph: Any) -> list[str]:

@@ -40,6 +40,8 @@ def plan(
     model = converted(structure, choice.narrow(wide))
     if table:
         atc.lower_opset(model)
+    if structure.model is not source.model:
+        choice.trials.expect(from_onnx(source.model, seed=0))
     verdicts = choice.trials.of_function(_read_back(model))
     worst = max(verdicts.values(), key=lambda x: x.excess, default=None)
     file = source.path.name if source.path else ""

@@ -82,6 +82,14 @@ class Trials:
                 if name in found and found[name].shape == reference.exact.shape:
                     reference.add_run(found[name])
 
+    def expect(self, original: OnnxFunction) -> None:
+        """Hold the outputs to the user's own graph, where this one has been rewritten."""
+        for name, x in self._run(original, _as_it_is).items():
+            if name in self.exact and x.shape == self.exact[name].shape:
+                self.exact[name] = x
+                if name in self._references:
+                    self._references[name].exact = x
+
     def of(self, narrow: Mapping[str, Narrow], constant: Any = None) -> Verdicts:
         """With these nodes narrowed. `constant` rounds a weight, as the converter does if None."""
         self.count += 1
@@ -89,7 +97,7 @@ class Trials:
         return self._judged(self._attempt(self._function, around))
 
     def of_function(self, function: OnnxFunction) -> Verdicts:
-        return self._judged(self._attempt(function, lambda _, operands, run: run(operands)))
+        return self._judged(self._attempt(function, _as_it_is))
 
     def _half(self, name: str, x: Any, _: Any) -> Any:
         if name not in self._halves:
@@ -137,6 +145,10 @@ class Trials:
             return verdict
         excess, tolerance = max(verdict.excess, verdict.error / MOST), min(verdict.tolerance, MOST)
         return verdict._replace(excess=excess, tolerance=tolerance)
+
+
+def _as_it_is(_: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
+    return run(operands)
 
 
 def _probes(structure: Structure) -> Iterator[str]:

@@ -176,3 +176,15 @@ def test_a_common_token_that_the_example_lacks_does_not_overflow(loud):
     ids = np.arange(100, 164).reshape(4, 16)
     plan = converted(model, ids)
     assert error(run(plan.model, ids - 100), run(model, ids - 100)) < 0.002
+
+
+def test_a_local_function_keeps_its_default_attribute():
+    model = graph(
+        """(float[n, 16] x) => (float[n, 16] y) { h = own.Leaky(x)  y = own.Leaky<slope=0.25>(h) }
+        <domain: "own", opset_import: ["": 18]>
+        Leaky <slope: float = 0.5> (a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }"""
+    )
+    model.opset_import.add(domain="own", version=1)
+    plan = converted(model, X)
+    assert plan.ok
+    assert error(run(plan.model, X), np.where(X < 0, X / 8, X)) < 0.002

@@ -22,8 +22,6 @@ softplus = op("Softplus")(lambda x: logaddexp(x, 0.0))
 softsign = op("Softsign")(lambda x: x / (1 + abs(x)))
 op("Mish")(lambda x: x * tanh(softplus(x)))
 op("Swish")(lambda x, *, alpha: x * sigmoid(alpha * x))
-op("HardSwish")(lambda x: x * hard_sigmoid(x, alpha=1 / 6, beta=0.5))
-op("Selu")(lambda x, *, alpha, gamma: gamma * elu(x, alpha=alpha))
 
 
 @op("LeakyRelu", "PRelu")
@@ -39,6 +37,16 @@ def thresholded_relu(x: Array, *, alpha: float) -> Array:
 @op("HardSigmoid")
 def hard_sigmoid(x: Array, *, alpha: float, beta: float) -> Array:
     return clip(alpha * x + beta, 0, 1)
+
+
+@op("HardSwish")
+def hard_swish(x: Array) -> Array:
+    return x * hard_sigmoid(x, alpha=1 / 6, beta=0.5)
+
+
+@op("Selu")
+def selu(x: Array, *, alpha: float, gamma: float) -> Array:
+    return gamma * elu(x, alpha=alpha)
 
 
 @op("Elu")

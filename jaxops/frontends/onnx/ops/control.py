@@ -98,7 +98,8 @@ def loop(trips: Any = None, condition: Any = None, *initial: Any, body: Body) ->
     """As in onnxruntime, the body's condition counts even if the node is given none."""
     state, count = list(initial), len(initial)
     going = _TRUE if condition is None else condition
-    limit = math.inf if trips is None else None if is_hidden(trips) else concrete(trips).item()
+    most = np.array(math.inf) if trips is None else concrete(trips)
+    limit: Any = None if most is None else most.item()
     is_counted = limit is not None and 0 < limit < 2**31 and not is_hidden(going)
     if is_counted and concrete(going) and is_hidden(state, body.captured):
         with contextlib.suppress(DataDependentError):

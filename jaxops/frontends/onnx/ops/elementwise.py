@@ -75,7 +75,11 @@ movement("Where")(comparisons.where)
 op("Max")(lambda *xs: functools.reduce(clipping.maximum, xs))
 op("Min")(lambda *xs: functools.reduce(clipping.minimum, xs))
 op("Sum")(lambda *xs: functools.reduce(arithmetic.add, xs))
-op("Mean")(lambda *xs: divide(functools.reduce(arithmetic.add, xs), len(xs)))
+
+
+@op("Mean")
+def mean(*xs: Array) -> Array:
+    return divide(functools.reduce(arithmetic.add, xs), len(xs))
 
 
 @op("Div")

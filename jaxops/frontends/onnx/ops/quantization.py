@@ -28,7 +28,7 @@ def _spread(parameter: Array, x: Array, axis: int, block_size: int) -> Array:
     if parameter.size == 1 and not block_size:
         return parameter.reshape(())
     axis = axis_of(axis, x.ndim) if x.ndim > 1 else 0
-    wanted = (x.shape[axis],)
+    wanted: tuple[int, ...] = (x.shape[axis],)
     if block_size:
         wanted = (*x.shape[:axis], -(-x.shape[axis] // block_size), *x.shape[axis + 1 :])
     if parameter.shape != wanted:
@@ -62,7 +62,7 @@ def quantize(
     saturate: Flag = 1,
 ) -> Array:
     dtype = np.dtype(ELEMENT_TYPES[output_dtype or 2]) if zero is None else zero.dtype
-    work = ELEMENT_TYPES[precision] if precision else scale.dtype
+    work: Any = ELEMENT_TYPES[precision] if precision else scale.dtype
     work = work if is_float(work) else np.float32
     steps = divide(to_type(x, work), _spread(to_type(scale, work), x, axis, block_size))
     zero = None if zero is None else _spread(_float(zero), x, axis, block_size)

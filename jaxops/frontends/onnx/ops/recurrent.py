@@ -75,7 +75,8 @@ def _layer(name: str, usual: tuple[str, ...]) -> Callable[[Any], None]:
             linear_before_reset: int = 0,
         ) -> tuple[Array, ...]:
             if layout:
-                x, h, c = (a if a is None else a.swapaxes(0, 1) for a in (x, h, c))
+                x = x.swapaxes(0, 1)
+                h, c = (a if a is None else a.swapaxes(0, 1) for a in (h, c))
             if len(w) != (2 if direction == "bidirectional" else 1):
                 raise ValueError(f"it is {direction}, and has weights for {len(w)} directions.")
             zeros = jnp.zeros((len(w), x.shape[1], r.shape[2]), x.dtype)
@@ -96,8 +97,8 @@ def _layer(name: str, usual: tuple[str, ...]) -> Callable[[Any], None]:
                 )
                 state, backward = tuple(a[i] for a in initial), i == 1 or direction == "reverse"
                 runs.append(_unroll(step, state, x @ w[i].T + input_bias, lengths, backward))
-            y, *last = zip(*runs, strict=True)
-            y = jnp.stack(y, 1)
+            sequences, *last = zip(*runs, strict=True)
+            y = jnp.stack(sequences, 1)
             return jnp.moveaxis(y, 2, 0) if layout else y, *(jnp.stack(a, layout) for a in last)
 
     return register
