@@ -7,7 +7,7 @@ quotes.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,6 +29,8 @@ from jaxops.opinfo.info import OpInfo
 
 RESULTS = Path(__file__).parents[1] / "tests" / "sweeps.json"
 BLOCK = 1 << 20
+SIGN = 1 << 31
+SAMPLE = np.linspace(0, BLOCK - 1, 1000).astype(int)
 BOUNDS = (None, 0.5, 1, 2, 3, 4)
 CLOSE = 2.0**-23  # from a midpoint, in last places of float32: 64 of float64
 HARD = 2.0**-27  # 4 of float64, which is twice the error of any float64 kernel
@@ -40,17 +42,43 @@ def kernels(op: OpInfo) -> dict[float | None, Callable[[Array], Array]]:
     distinct: dict[str, Any] = {}
     for bound in BOUNDS:
         kernel = jaxops.accuracy(bound)(lambda x: op.function(x))
-        distinct.setdefault(jax.jit(kernel).lower(inputs(0)).as_text(), (bound, kernel))
+        distinct.setdefault(jax.jit(kernel).lower(inputs(np.uint32(0))).as_text(), (bound, kernel))
     return dict(distinct.values())
 
 
-def inputs(start: int) -> np.ndarray:
-    return (np.arange(BLOCK, dtype=np.uint32) + np.uint32(start)).view(np.float32)
+@jax.jit
+def inputs(start: np.uint32) -> Array:
+    return (jnp.arange(BLOCK, dtype=np.uint32) + start).view(np.float32)
 
 
 def reference(op: OpInfo, x: np.ndarray) -> np.ndarray:
     with quietly():
         return op.reference(x.astype(np.float64))
+
+
+def blocks(op: OpInfo) -> Iterator[tuple[int, Array, Array]]:
+    """The first pattern, the inputs and the reference of each block, and then of its negative.
+
+    The reference takes much of the time. So where a sample of a block shows that it is constant,
+    odd or even, it is not computed in full. A wrong guess would show as an error.
+    """
+    for first in track(range(0, SIGN, BLOCK), op.name, transient=True):
+        mirrored = np.empty(0)
+        for start in (first, first + SIGN):
+            x = inputs(np.uint32(start))
+            sample = reference(op, np.asarray(x)[SAMPLE])
+            if _same(sample[1:], sample[:-1]):
+                exact = jnp.asarray(sample[0])
+            elif _same(sample, -mirrored):
+                exact = -exact
+            elif not _same(sample, mirrored):
+                exact = jax.device_put(reference(op, np.asarray(x)))
+            mirrored = sample
+            yield start, x, exact
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(np.array_equal(a.view(np.uint32), b.view(np.uint32)))
 
 
 def in_last_places(value: Array, exact: Array) -> Array:
@@ -63,6 +91,7 @@ def is_close_call(exact: Array) -> Array:
     return (abs(places - jnp.floor(places) - 0.5) < CLOSE) & (abs(exact) < 2.0**128)
 
 
+@jax.jit
 @jax.jit
 def worst_error(actual: Array, exact: Array) -> Array:
     """`errors.ulps` at its greatest, and many times as fast."""
@@ -86,19 +115,21 @@ def sweep(op: OpInfo) -> tuple[dict[str, Any], np.ndarray]:
     """The worst error and input of each kernel, and the close calls."""
     compiled = {bound: jax.jit(kernel) for bound, kernel in kernels(op).items()}
     worst, close, find_close = dict.fromkeys(compiled, (0.0, 0)), [], jax.jit(is_close_call)
-    for start in track(range(0, 1 << 32, BLOCK), op.name, transient=True):
-        x = inputs(start)
-        on_device, exact = jnp.asarray(x), jnp.asarray(reference(op, x))
-        found = {bound: worst_error(f(on_device), exact) for bound, f in compiled.items()}
-        close.append(x[np.asarray(find_close(exact))])
-        worst = {bound: max(worst[bound], (float(found[bound]), start)) for bound in compiled}
+    for start, x, exact in blocks(op):
+        last = None
+        for bound, f in compiled.items():
+            actual = f(x)
+            if last is None or not _same(last, np.asarray(actual)):  # in most blocks they agree
+                last, greatest = np.asarray(actual), float(worst_error(actual, exact))
+            worst[bound] = max(worst[bound], (greatest, start))
+        close.append(np.asarray(x)[np.asarray(find_close(exact))].ravel())
     rows = {}
-    for bound, (_, start) in worst.items():
-        x = inputs(start)
-        error = ulps(np.asarray(compiled[bound](x)), reference(op, x))
-        row = {"max_ulp": float(error.max()), "input": float(x[error.argmax()]).hex()}
+    for bound, (greatest, start) in worst.items():
+        block = np.asarray(inputs(np.uint32(start)))
+        error = ulps(np.asarray(compiled[bound](block)), reference(op, block))
+        row = {"max_ulp": greatest, "input": float(block[error.argmax()]).hex()}
         rows[str(bound or "default")] = row
-    return rows, np.concatenate(close)
+    return rows, np.sort(np.concatenate(close).view(np.uint32)).view(np.float32)
 
 
 def rounds_correctly(op: OpInfo, close: np.ndarray) -> bool:
