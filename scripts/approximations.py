@@ -63,6 +63,14 @@ def circular() -> dict[str, Spec]:
         "COS_DOUBLE": tail(
             "(cos(r) - 1 + r**2/2) / r**4", mp.cos, lambda r: 1 - r**2 / 2, 4, eighth, 5
         ),
+        "SINC_DOUBLE": tail(
+            "(sinc(r) - 1 + (pi*r)**2/6) / r**4",
+            mp.sincpi,
+            lambda r: 1 - (mp.pi * r) ** 2 / 6,
+            4,
+            0.5,
+            7,
+        ),
         "ASIN_SINGLE": in_square("asin(r) / r", lambda r: mp.asin(r) / r, 0.5, 6),
         "ASIN_DOUBLE": tail("(asin(r) - r) / r**3", mp.asin, itself, 3, 0.5, 12),
         "ATAN_SINGLE": in_square("atan(r) / r", lambda r: mp.atan(r) / r, 1, 11),
@@ -84,6 +92,15 @@ def exponential() -> dict[str, Spec]:
             10,
             lambda r: r**2 / mp.expm1(r),
         ),
+        "EXP2_DOUBLE": Spec(
+            "(2**r - 1 - r log(2)) / r**2",
+            lambda r: (mp.powm1(2, r) - r * mp.ln2) / r**2,
+            (-0.5, 0.5),
+            9,
+            lambda r: r**2 / 2**r,
+        ),
+        "COSH_DOUBLE": tail("(cosh(r) - 1) / r**2", mp.cosh, lambda _: 1, 2, 0.3466, 5),
+        "TANH_DOUBLE": tail("(tanh(r) - r) / r**3", mp.tanh, lambda r: r, 3, 0.1804, 6),
         "TANH_SINGLE": replace(
             in_square("tanh(r) / r", lambda r: mp.tanh(r) / r, 9.1, (5, 5)), knee=30
         ),
@@ -320,9 +337,11 @@ def fast_specs() -> dict[str, dict[str, Spec]]:
 
     return {
         "EXP": pair(known["EXP_DOUBLE"], 4, 9),
+        "EXP2": pair(replace(known["EXP2_SINGLE"], weight=lambda r: r / 2**r), 5, 10),
         "SINH": pair(tail("(sinh(r) - r) / r**3", mp.sinh, itself, 3, half_ln2), 1, 4),
         "COSH": pair(tail("(cosh(r) - 1) / r**2", mp.cosh, one, 2, half_ln2), 2, 4),
         "TANH": pair(tail("(tanh(r) - r) / r**3", mp.tanh, itself, 3, half_ln2 / 2), 1, 5),
+        "LOG": pair(known["LOG_DOUBLE"], 2, 6),
         "LOG1P": pair(replace(known["LOG_DOUBLE"], interval=(0, 1 / 9)), 3, 9),
         "SIN": pair(tail("(sin(r) - r) / r**3", mp.sin, itself, 3, 1.572), 3, 7),
         "TAN": pair(tail("(tan(r) - r) / r**3", mp.tan, itself, 3, 0.786), 5, 13),

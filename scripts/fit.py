@@ -82,12 +82,12 @@ def fit_by_dtype(name: str, specs: dict[str, Spec]) -> str:
 
 def turns() -> Iterator[str]:
     """1/(2*pi), cut as `angles` reads it."""
-    turn, starts = 1 / (2 * mp.pi), (50, 76, 102)
+    turn, start = 1 / (2 * mp.pi), 76
     # A float32 from 2**start on is a multiple of 2**(start - 23).
-    tails = [turn - mp.nint(turn * 2 ** (start - 23)) / 2 ** (start - 23) for start in starts]
-    yield "\n# 1/(2*pi) for float32, less the bits that give whole turns from each start on"
-    yield f"TURN_WINDOW_STARTS = {floats([2.0**start for start in starts])}"
-    yield f"TURN_WINDOWS = {table([pieces(tail, 29, 29, 53) for tail in (turn, *tails)])}"
+    tail = turn - mp.nint(turn * 2 ** (start - 23)) / 2 ** (start - 23)
+    yield "\n# 1/(2*pi) for float32, and that less the bits that give whole turns from the start on"
+    yield f"TURN_WINDOW_START = 2.0**{start}"
+    yield f"TURN_WINDOWS = {table([pieces(window, 29, 29, 29, 53) for window in (turn, tail)])}"
     bits = int(turn * 2 ** (19 * 64 - 52))
     words = [f"0x{bits >> 64 * i & 2**64 - 1:016X}," for i in reversed(range(19))]
     yield "# 2**-52/(2*pi) for float64, in 64-bit words"
@@ -103,12 +103,14 @@ def source() -> str:
             constant("LOG2_E", 1 / mp.ln2),
             constant("LOG10_E", 1 / mp.ln10),
             constant("TWO_THIRDS", mp.mpf(2) / 3),
+            constant("SINC_QUADRATIC", -(mp.pi**2) / 6),
             constant("DIGAMMA_ROOT", digamma_root()),
             constant("EXPI_ROOT", expi_root()),
             constant("LOG_TWO_PI_E", mp.log(2 * mp.pi) + 1),
             constant("LN2", +mp.ln2),
             constant("LN2_SPLIT", +mp.ln2, 40),
             by_dtype("LN2_FAST", pieces(+mp.ln2, 16, 24), pieces(+mp.ln2, 40, 53)),
+            by_dtype("LOG10_2", pieces(mp.log10(2), 16, 24), pieces(mp.log10(2), 40, 53)),
             by_dtype("PI_FAST", pieces(+mp.pi, 11, 11, 11, 24), pieces(+mp.pi, 32, 32, 32, 53)),
             *turns(),
         ]

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import jax.core
 import jax.extend.core
+import jax.numpy as jnp
 import wrapt
 from jax.api_util import debug_info
 from jax.experimental.compute_on import compute_on
@@ -39,6 +40,10 @@ MISFOLDS_COMPLEX_CONSTANTS = jax.__version_info__ < (0, 10, 2)
 INLINE: Any = getattr(getattr(jax, "Inline", None), "JAX_EARLY", True)
 # Before this, JAX's own `sin`, `log` and their kin are scalar code, or less accurate.
 HAS_VECTOR_MATH = jax.__version_info__ >= (0, 12, 2)
+# Whether there is a `lax.fma`. On a CPU without the instruction it is slow, but rounds once too.
+HAS_FMA = jax.__version_info__ >= (0, 12, 2)
+# Before this, XLA splits a fusion at a division or a root that has two users.
+FUSES_A_SHARED_QUOTIENT = jax.__version_info__ >= (0, 12, 2)
 # What comparing symbolic sizes raises, if the answer depends on their values.
 InconclusiveDimension: Any = getattr(jax.errors, "InconclusiveDimensionOperation", None) or getattr(  # noqa: B009
     jax.core, "InconclusiveDimensionOperation"
@@ -61,6 +66,13 @@ _CHECKIFY = "jax.experimental.checkify"
 def tracing() -> bool:
     """Whether a transformation such as `jit`, `vmap` or `grad` is tracing this thread."""
     return not _trace_state() == _EAGER  # noqa: SIM201 (the class defines `==` alone)
+
+
+def fma(a: Any, b: Any, c: Any) -> jax.Array:
+    """`a * b + c` with one rounding, if `HAS_FMA`. The operands broadcast, and may be scalars."""
+    dtype = jnp.result_type(a, b, c)
+    operands = jnp.broadcast_arrays(*(jnp.asarray(x, dtype) for x in (a, b, c)))
+    return jax.lax.fma(*operands)  # type: ignore[attr-defined,unused-ignore]
 
 
 def on_host(function: Callable[[], Any]) -> Any:

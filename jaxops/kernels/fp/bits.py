@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxops.core import compat
+
 HALVES = (np.dtype(jnp.float16), np.dtype(jnp.bfloat16))
 # The formats whose subnormals the backend loses. Narrower ones are computed as normal float32s.
 FLUSHED = (np.dtype(jnp.bfloat16), np.dtype(jnp.float32), np.dtype(jnp.float64))
@@ -65,6 +67,15 @@ def low_bits(k: Array) -> Array:
     return to_bits(k + 1.5 * 2.0 ** places(k))
 
 
+def nearest_integer(x: Array, scale: float = 1.0) -> tuple[Array, Array]:
+    """The integer nearest to `x * scale`, and its `low_bits`. It must have no other bits."""
+    if not compat.HAS_FMA:  # XLA would cancel the two constants
+        k = rint(x * scale)
+        return k, low_bits(k)
+    shifted = compat.fma(x, scale, anchor := 1.5 * 2.0 ** places(x))
+    return shifted - anchor, to_bits(shifted)
+
+
 def times_two_to(x: Array, k: Array | int) -> Array:
     """`x * 2**k` by the exponent's bits, where both are normal. Only the low bits of `k` count."""
     return from_bits(to_bits(x) + (k << places(x)), x.dtype)
@@ -75,9 +86,14 @@ def at_most(x: Array, limit: float) -> Array:
     return jnp.where(x > limit, limit, x)
 
 
+def at_least(x: Array, limit: float) -> Array:
+    """`jnp.maximum` in one instruction. A NaN passes."""
+    return jnp.where(x < limit, limit, x)
+
+
 def clamp(x: Array, low: float, high: float) -> Array:
     """`jnp.clip` in two instructions. A NaN passes."""
-    return jnp.where(x < low, low, jnp.where(x > high, high, x))
+    return at_least(at_most(x, high), low)
 
 
 def negate_if_odd(x: Array, k: Array) -> Array:

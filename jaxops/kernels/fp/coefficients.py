@@ -16,6 +16,7 @@ HALF_PI_SPLIT = _floats("""
 LOG2_E = _floats("0x1.71547652b82fep+0 0x1.777d0ffda0d24p-56")
 LOG10_E = _floats("0x1.bcb7b1526e50ep-2 0x1.95355baaafad3p-57")
 TWO_THIRDS = _floats("0x1.5555555555555p-1 0x1.5555555555555p-55")
+SINC_QUADRATIC = _floats("-0x1.a51a6625307d3p+0 -0x1.1873d8912200cp-55")
 DIGAMMA_ROOT = _floats("0x1.762d86356be3fp+0 0x1.b86a722197829p-54")
 EXPI_ROOT = _floats("0x1.7d72952b4b5fcp-2 0x1.e4c986021c6f2p-57")
 LOG_TWO_PI_E = _floats("0x1.6b3f8e4325f5ap+1 0x1.4d252f2400510p-53")
@@ -24,6 +25,10 @@ LN2_SPLIT = _floats("0x1.62e42fefa4000p-1 -0x1.8432a1b0e2634p-43")
 LN2_FAST = {
     "float32": _floats("0x1.62e4000000000p-1 0x1.7f7d1c0000000p-20"),
     "float64": _floats("0x1.62e42fefa4000p-1 -0x1.8432a1b0e2634p-43"),
+}
+LOG10_2 = {
+    "float32": _floats("0x1.3442000000000p-2 -0x1.95ec100000000p-19"),
+    "float64": _floats("0x1.34413509f8000p-2 -0x1.80433b83b532ap-44"),
 }
 PI_FAST = {
     "float32": _floats("""
@@ -34,13 +39,15 @@ PI_FAST = {
     """),
 }
 
-# 1/(2*pi) for float32, less the bits that give whole turns from each start on
-TURN_WINDOW_STARTS = _floats("0x1.0000000000000p+50 0x1.0000000000000p+76 0x1.0000000000000p+102")
+# 1/(2*pi) for float32, and that less the bits that give whole turns from the start on
+TURN_WINDOW_START = 2.0**76
 TURN_WINDOWS = (
-    _floats("0x1.45f306e000000p-3 -0x1.b1bbead000000p-34 -0x1.80f62a0b82b2dp-64"),
-    _floats("-0x1.1b1bbeb000000p-30 0x1.4fe13ac000000p-61 -0x1.70565911f924fp-93"),
-    _floats("-0x1.5ac07b1000000p-55 -0x1.4170566000000p-85 0x1.bb81b6c52b328p-115"),
-    _floats("-0x1.505c159000000p-83 -0x1.911f925000000p-113 0x1.4acc9e21c8210p-145"),
+    _floats("""
+        0x1.45f306e000000p-3 -0x1.b1bbead000000p-34 -0x1.80f62a1000000p-64 0x1.1f534ddc0db63p-94
+    """),
+    _floats("""
+        -0x1.5ac07b1000000p-55 -0x1.4170566000000p-85 0x1.bb81b6c000000p-115 0x1.4acc9e21c8210p-145
+    """),
 )
 # 2**-52/(2*pi) for float64, in 64-bit words
 TURN_WORDS = (
@@ -73,6 +80,12 @@ SIN_DOUBLE = _floats("""
 COS_DOUBLE = _floats("""
     0x1.555555555554bp-5 -0x1.6c16c16c14f92p-10 0x1.a01a019c84576p-16 -0x1.27e4f7eaca1cbp-22
     0x1.1ee9d7b855326p-29 -0x1.8fa49bba4b178p-37
+""")
+
+# (sinc(r) - 1 + (pi*r)**2/6) / r**4 in r**2 on [0, 0.25]; error 2**-58.6
+SINC_DOUBLE = _floats("""
+    0x1.9f9cb402bc46cp-1 -0x1.86a8e4720db46p-3 0x1.ac6805cf32f59p-6 -0x1.33816aa344b3bp-9
+    0x1.3747194b1ecd4p-13 -0x1.d42415c8314bfp-18 0x1.0fac78af53908p-22 -0x1.e7c78405de9c7p-28
 """)
 
 # asin(r) / r in r**2 on [0, 0.25]; error 2**-31.9
@@ -114,6 +127,25 @@ EXP_DOUBLE = _floats("""
     0x1.0000000000000p-1 0x1.5555555555559p-3 0x1.555555555553fp-5 0x1.111111110f6dcp-7
     0x1.6c16c16c1f05bp-10 0x1.a01a01afd2e59p-13 0x1.a01a017bcb8ddp-16 0x1.71ddf88150ba5p-19
     0x1.27e53628ab177p-22 0x1.af5e704d4ded1p-26 0x1.1ee883e513aaap-29
+""")
+
+# (2**r - 1 - r log(2)) / r**2 on [-0.5, 0.5]; error 2**-57.7
+EXP2_DOUBLE = _floats("""
+    0x1.ebfbdff82c5a1p-3 0x1.c6b08d704a046p-5 0x1.3b2ab6fba0792p-7 0x1.5d87fe78c36d8p-10
+    0x1.4309130dc557cp-13 0x1.ffcbfbc7eb061p-17 0x1.62bfc9f5dbf13p-20 0x1.b5265292f9864p-24
+    0x1.e617b3c6d8f30p-28 0x1.e7c742e920928p-32
+""")
+
+# (cosh(r) - 1) / r**2 in r**2 on [0, 0.1201]; error 2**-64.4
+COSH_DOUBLE = _floats("""
+    0x1.0000000000000p-1 0x1.555555555555cp-5 0x1.6c16c16c13fa3p-10 0x1.a01a01b15e858p-16
+    0x1.27e4c53fa844fp-22 0x1.1f94edc635a6fp-29
+""")
+
+# (tanh(r) - r) / r**3 in r**2 on [0, 0.03254]; error 2**-60.7
+TANH_DOUBLE = _floats("""
+    -0x1.5555555555554p-2 0x1.1111111110aabp-3 -0x1.ba1ba1b872c34p-5 0x1.664f46e096c00p-6
+    -0x1.226d5906338fep-7 0x1.d653eef53b630p-9 -0x1.6a4e2e4ee863ap-10
 """)
 
 # tanh(r) / r in r**2 on [0, 82.81]; error 2**-34.5
@@ -732,6 +764,20 @@ EXP_FAST = {
     """),
 }
 
+EXP2_FAST = {
+    # (2**r - 1) / r on [-0.5, 0.5]; error 2**-28.9
+    "float32": _floats("""
+        0x1.62e430af213ffp-1 0x1.ebfbdc3c2fa0ap-3 0x1.c6aee8920b790p-5 0x1.3b2d4ceab3145p-7
+        0x1.5f3e51b4de0a1p-10 0x1.41fbc29946890p-13
+    """),
+    # (2**r - 1) / r on [-0.5, 0.5]; error 2**-55.0
+    "float64": _floats("""
+        0x1.62e42fefa39efp-1 0x1.ebfbdff82c5a4p-3 0x1.c6b08d7049fe8p-5 0x1.3b2ab6fba011bp-7
+        0x1.5d87fe78cd706p-10 0x1.4309130ed8836p-13 0x1.ffcbfba971c4cp-17 0x1.62bfc79e06b2dp-20
+        0x1.b5267cfd9935dp-24 0x1.e61b4e559da9fp-28 0x1.e79b8cce3e978p-32
+    """),
+}
+
 SINH_FAST = {
     # (sinh(r) - r) / r**3 in r**2 on [0, 0.1201]; error 2**-26.2
     "float32": _floats("0x1.5554b001f387ap-3 0x1.122792422c01cp-7"),
@@ -759,6 +805,16 @@ TANH_FAST = {
     "float64": _floats("""
         -0x1.55555555554bdp-2 0x1.11111110e0bcfp-3 -0x1.ba1ba1171b62fp-5 0x1.664eca054d2acp-6
         -0x1.223c7f0f3ba44p-7 0x1.c385d3896bc55p-9
+    """),
+}
+
+LOG_FAST = {
+    # (2 atanh(r) - 2r) / r**3 in r**2 on [0, 0.02945]; error 2**-30.2
+    "float32": _floats("0x1.55557a1528ed7p-1 0x1.995ec6431eacap-2 0x1.31e1f646e904cp-2"),
+    # (2 atanh(r) - 2r) / r**3 in r**2 on [0, 0.02945]; error 2**-59.1
+    "float64": _floats("""
+        0x1.5555555555592p-1 0x1.999999997fe22p-2 0x1.24924941ecb8cp-2 0x1.c71c520bdee52p-3
+        0x1.74663e99f1985p-3 0x1.39a1bd97c077cp-3 0x1.2f05767228ef3p-3
     """),
 }
 

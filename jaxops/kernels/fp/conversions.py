@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxops.kernels.fp.bits import FLUSHED, from_bits, magnitude_bits, to_bits
+from jaxops.kernels.fp.bits import FLUSHED, flip_sign, from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.subnormals import scale_up
 
 
@@ -45,3 +45,11 @@ def narrow(x: Array, dtype: DTypeLike) -> Array:
     infinity = (1 << info.bits - 1) - (1 << int(info.nmant))
     bits = jnp.where(x != x, infinity | infinity >> 1, jnp.minimum(bits, infinity))
     return from_bits(jnp.where(negative, bits | 1 << info.bits - 1, bits), dtype)
+
+
+def narrow_approximation(x: Array) -> Array:
+    """A float64 as a float32, in fewer steps than `narrow`. A subnormal is rounded twice."""
+    tiny = float(np.finfo(np.float32).tiny)
+    small = abs(x) < tiny
+    bits = to_bits(jnp.where(small, x + flip_sign(tiny, x), x).astype(jnp.float32))
+    return from_bits(jnp.where(small, bits - (1 << 23), bits), jnp.float32)

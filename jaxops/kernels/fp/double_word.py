@@ -1,7 +1,7 @@
-"""Double-word arithmetic: a float64 and a small correction, good to about 75 bits.
+"""Double-word arithmetic: a float and a small correction, good to about 75 bits in float64.
 
-The compiler may or may not fuse a product into the sum that follows it. Every product that has to
-be exact here is one of two 26-bit halves, so it is the same either way.
+The compiler may or may not fuse a product into the sum that follows it. So a product that has to be
+exact here goes through `lax.fma`, or where JAX has none is taken in halves.
 """
 
 from __future__ import annotations
@@ -13,15 +13,33 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.kernels.fp.bits import from_bits, to_bits
-from jaxops.kernels.fp.workarounds import clear_last_bit, prevent_fma
+from jaxops.core import compat
+from jaxops.kernels.fp.bits import from_bits, places, to_bits
+from jaxops.kernels.fp.workarounds import clear_last_bit, keep_fused, prevent_fma
 
 
 def high_half(x: Any) -> Any:
-    """The leading 26 bits of a float64."""
+    """The leading 26 bits of a float64, or 12 of a float32."""
     if isinstance(x, float):  # XLA would regroup the sums of a traced constant
         return float((np.float64(x).view(np.int64) & -(1 << 27)).view(np.float64))
-    return from_bits(to_bits(x) & -(1 << 27), jnp.float64)
+    return from_bits(to_bits(x) & -1 << places(x) // 2 + 1, x.dtype)
+
+
+def residual(c: Any, a: Any, b: Any) -> Array:
+    """`c - a * b` without the rounding of the product, which matters where the two cancel."""
+    if compat.HAS_FMA:
+        return compat.fma(-a, b, c)
+    a_hi, b_hi = high_half(a), high_half(b)
+    a_lo, b_lo = a - a_hi, b - b_hi
+    return c - a_hi * b_hi - a_hi * b_lo - a_lo * b_hi - a_lo * b_lo
+
+
+def balanced(x: Array, y: Array) -> tuple[Array, Array]:
+    """Factors of the same product, where `x > 0` may be so small that its low half is subnormal."""
+    if compat.HAS_FMA:
+        return x, y
+    scale = 2.0 ** (places(x) + 1)
+    return jnp.where(x < 1, x * scale, x), jnp.where(x < 1, y / scale, y)
 
 
 def fast_two_sum(large: Any, small: Any) -> DoubleWord:
@@ -38,10 +56,35 @@ def two_sum(a: Any, b: Any) -> DoubleWord:
 
 
 def two_product(a: Array, b: Array) -> DoubleWord:
-    """The exact product of two floats, by Dekker's method. Each is split by rounding to 26 bits."""
+    """The exact product of two float64s. Without `lax.fma` it takes Dekker's method."""
+    product = prevent_fma(a * b)
+    if compat.HAS_FMA:
+        return DoubleWord(product, compat.fma(a, b, -product))
     a_hi, b_hi = (high_half(from_bits(to_bits(x) + (1 << 26), x.dtype)) for x in (a, b))
-    a_lo, b_lo, product = a - a_hi, b - b_hi, prevent_fma(a * b)
+    a_lo, b_lo = a - a_hi, b - b_hi
     return DoubleWord(product, ((a_hi * b_hi - product) + a_hi * b_lo + a_lo * b_hi) + a_lo * b_lo)
+
+
+def add_product(c: Any, a: Any, b: Any) -> DoubleWord:
+    """`c + a * b`, as `fast_two_sum` would give it from the exact product."""
+    total = c + a * b
+    return DoubleWord(total, residual(c - total, -a, b))
+
+
+def quotient(a: DoubleWord, b: DoubleWord) -> DoubleWord:
+    """`a / b` with one division instead of two, where `1 / b` is normal."""
+    inverse = keep_fused(1 / b.rounded())
+    q = clear_last_bit(a.rounded() * inverse)
+    return DoubleWord(q, _remainder(a, b, q) * inverse)
+
+
+def _remainder(a: DoubleWord, b: DoubleWord, q: Array) -> Array:
+    return residual(a.hi, q, b.hi) + a.lo + _times(b.lo, -q)
+
+
+def _times(lo: Any, x: Any) -> Any:
+    """XLA drops a term of zero, but not a product with zero."""
+    return 0.0 if isinstance(lo, float) and lo == 0 else lo * x
 
 
 def select(condition: Array, a: DoubleWord, b: DoubleWord) -> DoubleWord:
@@ -61,11 +104,6 @@ class DoubleWord:
     def normalised(self) -> DoubleWord:
         return fast_two_sum(self.hi, self.lo)
 
-    def split(self) -> DoubleWord:
-        """The same number with 26 bits in `hi`."""
-        hi = high_half(self.hi)
-        return DoubleWord(hi, (self.hi - hi) + self.lo)
-
     def scaled(self, power_of_two: Any) -> DoubleWord:
         return DoubleWord(self.hi * power_of_two, self.lo * power_of_two)
 
@@ -80,19 +118,26 @@ class DoubleWord:
         return self + -other
 
     def __mul__(self, other: DoubleWord) -> DoubleWord:
-        a, b = self.split(), other.split()
-        return DoubleWord(a.hi * b.hi, a.hi * b.lo + a.lo * other.rounded())
+        if compat.HAS_FMA:
+            a, b = self, other
+            hi = clear_last_bit(jnp.multiply(a.hi, b.hi))  # so that no sum absorbs the product
+            lo: Any = compat.fma(a.hi, b.hi, -hi)
+        else:
+            a, b = self._split(), other._split()
+            hi, lo = a.hi * b.hi, 0.0
+        return DoubleWord(hi, lo + _times(b.lo, a.hi) + _times(a.lo, other.rounded()))
 
     def __truediv__(self, other: DoubleWord) -> DoubleWord:
-        divisor, b = other.rounded(), other.split()
-        quotient = high_half(self.rounded() / divisor)
-        remainder = ((self.hi - quotient * b.hi) + self.lo) - quotient * b.lo
-        return DoubleWord(quotient, clear_last_bit(remainder / divisor))
+        divisor = other.rounded()
+        q = keep_fused(self.rounded() / divisor)
+        return DoubleWord(q, keep_fused(_remainder(self, other, q) / divisor))
 
     def sqrt(self) -> DoubleWord:
-        root = high_half(jnp.sqrt(self.rounded()))
-        rest = (self.hi - root * root) + self.lo
-        # This is `rest / (root + sqrt)`, with the square root taken to first order.
-        return DoubleWord(
-            root, jnp.where(root == 0, 0.0, 2 * root * rest / (4 * root * root + rest))
-        )
+        root = keep_fused(jnp.sqrt(self.rounded()))
+        rest = residual(self.hi, root, root) + self.lo
+        return DoubleWord(root, jnp.where(root == 0, 0.0, rest / (2 * root)))
+
+    def _split(self) -> DoubleWord:
+        """The same number with half of the bits in `hi`."""
+        hi = high_half(self.hi)
+        return DoubleWord(hi, (self.hi - hi) + self.lo)

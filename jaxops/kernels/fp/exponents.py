@@ -1,6 +1,6 @@
 """Exponents, kept apart so that no step overflows or meets a subnormal.
 
-All of these are for float64. `is_special`, `frexp` and `ldexp` take float32 too.
+All of these are for float64. From `is_special` to `ldexp_positive` they take float32 too.
 """
 
 import math
@@ -26,7 +26,12 @@ SPECIAL_EXPONENT = 5000  # the exponent of an infinity, and negated of a zero
 
 def to_int64(k: Array) -> Array:
     """An integer below 2**51, from float64 to int64."""
-    return low_bits(k) - (2151 << 51)
+    return exponent_of(low_bits(k))
+
+
+def exponent_of(bits: Array) -> Array:
+    """The int64 whose `low_bits` these are."""
+    return bits - (2151 << 51)
 
 
 def power_of_two(k: Array) -> Array:
@@ -56,6 +61,20 @@ def frexp(x: Array) -> tuple[Array, Array]:
     )
 
 
+def lift(x: Array) -> Array:
+    """A positive `x`, but a subnormal gets a negative exponent field. Only its bits may be read."""
+    # A subnormal's bits are an integer, which a conversion normalises.
+    bits, least = to_bits(x), int(jnp.finfo(x.dtype).minexp) - places(x)
+    lifted = to_bits(bits.astype(x.dtype)) + (least << places(x))
+    return from_bits(jnp.where(bits < 1 << places(x), lifted, bits), x.dtype)
+
+
+def unpack(x: Array) -> tuple[Array, Array]:
+    """`frexp` of a positive `x` in fewer steps. Infinity counts as the next power of two."""
+    (shift, bias, _), bits = _format(x), to_bits(lift(x))
+    return from_bits(bits & (1 << shift) - 1 | bias << shift, x.dtype), (bits >> shift) - bias
+
+
 def ldexp(x: Array, k: Array | int) -> Array:
     """`x * 2**k` with gradual underflow, for an `x` that is not itself subnormal."""
     (shift, bias, infinity), size = _format(x), magnitude_bits(x)
@@ -65,6 +84,18 @@ def ldexp(x: Array, k: Array | int) -> Array:
     bits = jnp.where(e > 0, size + (k << shift), to_bits(1 + scaled) - (bias << shift))
     bits = jnp.where(is_special(x), size, jnp.where(e <= 2 * bias, bits, infinity))
     return flip_sign(from_bits(bits, x.dtype), x)
+
+
+def ldexp_positive(x: Array, k: Array) -> Array:
+    """`ldexp` in a third of the steps, for a positive and normal `x` that does not overflow.
+
+    Only the low bits of `k` count, and it must be above twice the least exponent.
+    """
+    least, shift = 1 << places(x), k << places(x)
+    # Beside the number that is scaled to `tiny`, the hardware rounds at a subnormal's last place.
+    normal, anchor = to_bits(x) + shift, least - shift
+    subnormal = to_bits(x + from_bits(anchor, x.dtype)) - anchor
+    return from_bits(jnp.where(normal < least, subnormal, normal), x.dtype)
 
 
 def scaled_product(a: Array, b: Array | float, k: Array | int = 0) -> Array:

@@ -5,6 +5,9 @@ from typing import Any
 
 from jax import Array
 
+Fits = Mapping[str, Sequence[float]]
+"""A polynomial for each dtype, by name."""
+
 
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """The polynomial at `x`, for degree 1 and above.
@@ -30,7 +33,7 @@ def horner(x: Array, coefficients: Sequence[float]) -> Array:
     return total
 
 
-def fitted(x: Array, fits: Mapping[str, Sequence[float]]) -> Array:
+def fitted(x: Array, fits: Fits) -> Array:
     """The polynomial for the dtype of `x`."""
     return polynomial(x, fits[x.dtype.name])
 

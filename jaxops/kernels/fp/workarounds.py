@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxops.core import compat
 from jaxops.kernels.fp.bits import from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.conversions import widen
 
@@ -104,6 +105,11 @@ def sum_from_zero(x: Array, axes: tuple[int, ...]) -> Array:
 def clear_last_bit(x: Array) -> Array:
     """A quotient or root less its last bit. XLA splits a fusion at one that has two users."""
     return from_bits(to_bits(x) & -2, x.dtype)
+
+
+def keep_fused(x: Array) -> Array:
+    """`clear_last_bit`, in the versions of JAX that need it."""
+    return x if compat.FUSES_A_SHARED_QUOTIENT else clear_last_bit(x)
 
 
 def prevent_duplication(result: Array, x: Array) -> Array:

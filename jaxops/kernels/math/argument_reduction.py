@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
-from jaxops.kernels.fp.bits import low_bits, magnitude_bits, rint
+from jaxops.kernels.fp.bits import bits_of, magnitude_bits, nearest_integer, rint
 from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, select
 
 MODERATE = 2.0**20
@@ -15,22 +15,20 @@ def reduce_single(x: Array, parts: int, offset: float = 0.0) -> tuple[Array, Arr
     """`k` and `r` with `x = (k + offset + r) * 2*pi/parts` modulo a turn, `abs(r) < 0.503`.
 
     `x` is float32, `r` is float64, and only the low bits of `k` mean anything. Bits of 1/(2*pi)
-    whose product with `x` is an integer do not matter, so each range of exponents reads its own
-    window and there is no branch. Its first two pieces have 29 bits and give exact products; the
-    third leaves an error of 2**-64 turns, and no float32 is within 2**-32 turns of an axis.
+    whose product with `x` is an integer do not matter, so the largest exponents read a second
+    window and there is no branch. Its first three pieces have 29 bits and give exact products; the
+    last leaves an error of 2**-64 turns, and no float32 is within 2**-32 turns of an axis.
     """
     # Comparing integers does not have to wait for the conversion, which is a tenth faster.
-    low, middle, high = (
-        magnitude_bits(x) >= np.float32(start).view(np.int32) for start in c.TURN_WINDOW_STARTS
-    )
-    windows = [(a, b * parts, tail * parts) for a, b, tail in c.TURN_WINDOWS]
-    first, second, third = (
-        x.astype(jnp.float64) * jnp.where(middle, jnp.where(high, w3, w2), jnp.where(low, w1, w0))
-        for w0, w1, w2, w3 in zip(*windows, strict=True)
+    large = magnitude_bits(x) >= bits_of(c.TURN_WINDOW_START, x)
+    units = 1, parts, parts, parts
+    first, second, third, rest = (
+        x.astype(jnp.float64) * jnp.where(large, late * unit, early * unit)
+        for early, late, unit in zip(*c.TURN_WINDOWS, units, strict=True)
     )
     first = (first - rint(first)) * parts
-    k = rint(first + second - offset)
-    return low_bits(k), ((first - (k + offset)) + second) + third
+    k, bits = nearest_integer(first - offset + second + third)
+    return bits, (((first - (k + offset)) + second) + third) + rest
 
 
 def reduce_moderate(x: Array) -> tuple[Array, DoubleWord]:
@@ -39,11 +37,11 @@ def reduce_moderate(x: Array) -> tuple[Array, DoubleWord]:
     This is Cody and Waite's reduction: pieces of pi/2 with 33 bits have exact products with `k`.
     Where a sum's first term is the smaller one, the sum has few enough bits to be exact.
     """
-    k = rint(abs(x) * (2 / np.pi))
+    k, bits = nearest_integer(abs(x), 2 / np.pi)
     first, second, third, rest = (k * piece for piece in c.HALF_PI_SPLIT)
     coarse = fast_two_sum(abs(x) - first, -second)
     fine = fast_two_sum(coarse.hi, -third)
-    return low_bits(k), DoubleWord(fine.hi, fine.lo + (coarse.lo - rest))
+    return bits, DoubleWord(fine.hi, fine.lo + (coarse.lo - rest))
 
 
 def reduce_double(x: Array) -> tuple[Array, DoubleWord]:

@@ -17,13 +17,20 @@ import numpy as np
 from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
-from jaxops.kernels.fp.bits import flip_sign, from_bits, is_tiny, magnitude_bits, to_bits
+from jaxops.kernels.fp.bits import (
+    flip_sign,
+    from_bits,
+    is_tiny,
+    magnitude_bits,
+    times_two_to,
+    to_bits,
+)
 from jaxops.kernels.fp.conversions import widen
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, select
-from jaxops.kernels.fp.exponents import common_scale, frexp, ldexp, power_of_two, scaled_product
+from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, residual
+from jaxops.kernels.fp.exponents import common_scale, ldexp_positive, scaled_product, unpack
 from jaxops.kernels.fp.polynomials import fitted, polynomial
 from jaxops.kernels.fp.subnormals import scale_down_where, scale_up_where
-from jaxops.kernels.fp.workarounds import clear_last_bit, is_zero
+from jaxops.kernels.fp.workarounds import is_zero, keep_fused
 from jaxops.kernels.math.complex_parts import either_infinite, is_origin
 from jaxops.kernels.math.derivatives import monomial
 from jaxops.kernels.math.function import Fast, Function
@@ -31,22 +38,23 @@ from jaxops.kernels.math.hypot import is_steep, over_hypot
 
 _DEGREES = 180 / np.pi  # in a radian
 
+
+def _by_size(y: Array, x: Array) -> tuple[Array, Array]:
+    """The smaller and the larger magnitude. A NaN is the larger."""
+    sizes = magnitude_bits(y), magnitude_bits(x)
+    return from_bits(jnp.minimum(*sizes), x.dtype), from_bits(jnp.maximum(*sizes), x.dtype)
+
+
 # float32
 
 
-def atan_of_ratio(y: Array, x: Array) -> Array:
-    """The angle of the point `(abs(x), abs(y))`, to 32 bits."""
-    steep = abs(y) > abs(x)
-    t = clear_last_bit(abs(jnp.where(steep, x, y) / jnp.where(steep, y, x)))
-    arc = t * polynomial(t * t, c.ATAN_SINGLE)
-    return jnp.where(steep, np.pi / 2 - arc, arc)
-
-
 def atan2_single(y: Array, x: Array) -> Array:
-    horizontal, diagonal = is_zero(y) & ~jnp.isnan(x), jnp.isinf(x) & jnp.isinf(y)
-    y, x = widen(y), widen(x)
-    arc = jnp.where(horizontal, 0.0, jnp.where(diagonal, np.pi / 4, atan_of_ratio(y, x)))
-    return flip_sign(jnp.where(to_bits(x) < 0, np.pi - arc, arc), y)
+    steep, left, (small, large) = is_steep(x, y), to_bits(x) < 0, _by_size(y, x)
+    t = jnp.where(is_zero(large), 0, widen(small) / widen(large))
+    t = jnp.where((small == np.inf) & (large == np.inf), 1, t)
+    axis = jnp.where(steep, np.pi / 2, jnp.where(left, np.pi, 0.0))
+    size = axis + jnp.where(steep == left, t, -t) * polynomial(t * t, c.ATAN_SINGLE)
+    return flip_sign(size, y.astype(jnp.float64))
 
 
 # float64
@@ -64,23 +72,25 @@ def octant_angle(small: Array, large: Array, steep: Array, left: Array | bool) -
     The ratio is at most tan(pi/8) once a point near the diagonal is rotated back by pi/4.
     """
     rotate = small > large * (np.sqrt(2) - 1)
-    numerator = select(rotate, -fast_two_sum(large, -small), DoubleWord(small))
-    t = numerator / select(rotate, fast_two_sum(large, small), DoubleWord(large))
-    r = t.rounded()
-    arc = DoubleWord(t.hi, t.lo + r * (r * r) * polynomial(r * r, c.ATAN_DOUBLE))
+    above = fast_two_sum(jnp.where(rotate, -large, 0), small)
+    below = fast_two_sum(large, jnp.where(rotate, small, 0))
+    r = keep_fused(above.hi / below.hi)
+    lo, s = (residual(above.hi, r, below.hi) + (above.lo - r * below.lo)) / below.hi, r * r
+    arc = DoubleWord(r, lo * (1 - s) + r * s * polynomial(s, c.ATAN_DOUBLE))
     eighths = jnp.where(rotate, 1.0, jnp.where(steep, 2.0, 0.0))
     sign = jnp.where(steep == left, 1.0, -1.0)
     return add_eighth_turns(jnp.where(left, 4 - eighths, eighths), arc.scaled(sign))
 
 
 def atan2_double(y: Array, x: Array) -> Array:
-    steep, left = is_steep(x, y), to_bits(x) < 0
-    (small, e), (large, f) = frexp(jnp.where(steep, x, y)), frexp(jnp.where(steep, y, x))
-    small, large = (jnp.where(jnp.isinf(m), 1.0, abs(m)) for m in (small, large))
+    steep, left, (small, large) = is_steep(x, y), to_bits(x) < 0, _by_size(y, x)
+    (m, e), (n, f) = unpack(small), unpack(large)
+    on_axis = is_zero(small) | (large == np.inf) & (small < np.inf)
     # Below 2**-80 the angle is the ratio, whose exponent is put back last.
     shift = jnp.maximum(e - f, -80)
-    size = octant_angle(small * power_of_two(shift), jnp.where(large == 0, 1.0, large), steep, left)
-    return flip_sign(ldexp(size, jnp.where(steep | left, 0, e - f - shift)), y)
+    size = octant_angle(jnp.where(on_axis, 0, times_two_to(m, shift)), n, steep, left)
+    size = ldexp_positive(size, jnp.where(steep | left | on_axis, 0, e - f - shift))
+    return jnp.where(jnp.isnan(large), np.nan, flip_sign(size, y))
 
 
 def _degrees_double(y: Array, x: Array) -> Array:
@@ -100,10 +110,10 @@ def atan_reduced(t: Array) -> Array:
 
 def atan2_fast(y: Array, x: Array) -> Array:
     a, b = magnitude_bits(y), magnitude_bits(x)
-    small, large = (from_bits(pick(a, b), x.dtype) for pick in (jnp.minimum, jnp.maximum))
+    small, large = _by_size(y, x)
     # The dividend is scaled up wherever there is room, so that a subnormal ratio is not flushed.
     room, tiny = small < 2.0**60, is_tiny(large)
-    ratio = clear_last_bit(scale_up_where(room, small) / scale_up_where(tiny, large))
+    ratio = keep_fused(scale_up_where(room, small) / scale_up_where(tiny, large))
     ratio = jnp.where(a == b, jnp.where(is_zero(large), 0, jnp.ones_like(x)), ratio)
     t = scale_down_where(room & ~tiny & (a != b), ratio)
     arc = jnp.where(t < 2.0**-27, t, atan_reduced(t))

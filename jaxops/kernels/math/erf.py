@@ -5,7 +5,7 @@ Fit:      `erfcx` by a rational function, to 2**-33 for float32 and 2**-56 for f
           its own: for float32 up to 4, to 2**-36, and for float64 up to 0.875, to 2**-55.
 Rebuild:  `1 - erfc(x)` and `2 - erfc(-x)`, where those do not cancel.
 Worst:    erf 0.5001 ULP at 0x1.ce34e2p+1, erfc 0.5024 ULP at 0x1.bdca76p+1.
-Fast:     past 7/8, float32 `erf` is 1 less a polynomial's fourth power. `erfc` splits its square.
+Fast:     past 7/8, float32 `erf` is 1 less a polynomial's fourth power. `erfc` has shorter fits.
 Special:  `erf` of a subnormal is rounded like any other result, and `erfc` underflows gradually.
 Gradient: `2/sqrt(pi) * exp(-x**2)`, from the same exact square.
 """
@@ -23,22 +23,26 @@ from jaxops.kernels.fp.bits import (
     is_tiny,
     low_bits,
     magnitude_bits,
-    places,
     times_two_to,
     to_bits,
 )
 from jaxops.kernels.fp.conversions import widen
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, two_sum
-from jaxops.kernels.fp.exponents import ldexp, power_of_two, scaled_product
-from jaxops.kernels.fp.polynomials import fitted, polynomial, rational
-from jaxops.kernels.fp.subnormals import over_tiny, scale_up, times_tiny
-from jaxops.kernels.fp.workarounds import clear_last_bit
+from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, quotient
+from jaxops.kernels.fp.exponents import (
+    exponent_of,
+    ldexp,
+    ldexp_positive,
+    power_of_two,
+    scaled_product,
+)
+from jaxops.kernels.fp.polynomials import polynomial, rational
+from jaxops.kernels.fp.subnormals import over_tiny, times_tiny
+from jaxops.kernels.fp.workarounds import keep_fused
 from jaxops.kernels.math.exp import (
     exp2_coarse,
-    exp_parts,
+    exp_terms,
     expm1_reduced,
     one_plus,
-    reduce_fast,
 )
 from jaxops.kernels.math.function import Fast, Function
 
@@ -57,8 +61,8 @@ def erf_single(x: Array) -> Array:
 
 def _gaussian_single(x: Array) -> tuple[Array, Array]:
     """`abs(x)`, up to where float32 has underflowed, and `exp(-x**2)`."""
-    size = clamp(abs(x), 0.0, 10.25).astype(jnp.float64)
-    return size, exp2_coarse(size * size * -c.LOG2_E[0])
+    size = at_most(abs(x), 10.25).astype(jnp.float64)
+    return size, exp2_coarse(size * size, unit=-c.LOG2_E[0])
 
 
 def erfc_single(x: Array) -> Array:
@@ -72,68 +76,54 @@ def erfc_single(x: Array) -> Array:
 
 def _gaussian_double(x: Array) -> tuple[Array, Array, DoubleWord]:
     """`abs(x)`, up to where float64 has underflowed, and `exp(-x**2)` as `k` and a multiplier."""
-    size = clamp(abs(x), 0.0, 27.5)
-    k, m = exp_parts(-(DoubleWord(size) * DoubleWord(size)).normalised())
-    return size, k, one_plus(m)
+    size = at_most(abs(x), 27.5)
+    k, m = exp_terms(-(DoubleWord(size) * DoubleWord(size)))
+    return size, exponent_of(k), one_plus(m)
 
 
-def _erfc_parts(x: Array) -> tuple[Array, DoubleWord]:
-    """`erfc(abs(x))` as `k` and a multiplier.
-
-    `(1 + 2x) exp(x**2) erfc(x)` stays within 0.17 of 9/8, so the fit's rounding counts for little.
-    """
-    size, k, gaussian = _gaussian_double(x)
-    scaled = fast_two_sum(1.125, clear_last_bit(rational(size, c.ERFCX_DOUBLE)))
-    return k, gaussian * scaled / two_sum(1.0, 2 * size)
-
-
-def _minus_erfc(integer: float, k: Array, tail: DoubleWord) -> Array:
-    scale = power_of_two(jnp.maximum(k, -100))
-    total = fast_two_sum(integer, -tail.hi * scale)
-    return total.hi + (total.lo - tail.lo * scale)
+def _erf(x: Array, central: Array, tail: Array, end: float) -> Array:
+    """`erf(x)`, from itself below 7/8 and from `erfc(abs(x))` up to where it has rounded to 1."""
+    # Where `x` is subnormal, its bits and those of the rest add as integers.
+    linear = magnitude_bits(x) + to_bits(times_tiny(over_tiny(x) * (TWO_OVER_SQRT_PI - 1)))
+    central = jnp.where(is_tiny(x), from_bits(linear, x.dtype), central)
+    return flip_sign(jnp.where(abs(x) >= 0.875, jnp.where(abs(x) < end, 1 - tail, 1), central), x)
 
 
 def erf_double(x: Array) -> Array:
-    tiny = abs(x) < 2.0**-500
-    scaled = jnp.where(tiny, scale_up(x, 200), x)
-    central = ldexp(scaled + scaled * polynomial(x * x, c.ERF_DOUBLE), jnp.where(tiny, -200, 0))
-    return jnp.where(abs(x) < 0.875, central, flip_sign(_minus_erfc(1.0, *_erfc_parts(x)), x))
+    size, square = abs(x), DoubleWord(x) * DoubleWord(x)
+    central = size + size * polynomial(x * x, c.ERF_DOUBLE)
+    central = jnp.where(size < 2.0**-500, size * TWO_OVER_SQRT_PI, central)  # no term underflows
+    k, m = expm1_reduced(-square.hi, -square.lo)
+    scaled = times_two_to(keep_fused(rational(size, c.ERFCX_FOR_ERF)), k)
+    return _erf(x, central, scaled + scaled * m, 5.95)
 
 
 def erfc_double(x: Array) -> Array:
-    k, tail = _erfc_parts(x)
-    return jnp.where(x < 0, _minus_erfc(2.0, k, tail), ldexp(tail.rounded(), k))
+    """`(1 + 2x) exp(x**2) erfc(x)` stays within 0.17 of 9/8, so its rounding counts little."""
+    size, k, gaussian = _gaussian_double(x)
+    scaled = fast_two_sum(1.125, keep_fused(rational(size, c.ERFCX_DOUBLE)))
+    tail = gaussian * quotient(scaled, fast_two_sum(1.0, 2 * size))
+    scale = power_of_two(jnp.maximum(k, -100))
+    rest = fast_two_sum(2.0, -tail.hi * scale)
+    y = jnp.where(x < 0, rest.hi + (rest.lo - tail.lo * scale), ldexp_positive(tail.rounded(), k))
+    return jnp.where(jnp.isnan(x), x, y)
 
 
 # Fast
 
 
 def erf_fast(x: Array) -> Array:
-    size = abs(x)
-    if x.dtype == jnp.float32:
-        central = size * polynomial(x * x, c.ERF_CENTRAL)
-        tail = jnp.square(jnp.square(polynomial(size - 0.875, c.ERFC_ROOT)))
-    else:
-        central = size * polynomial(x * x, (1 + c.ERF_DOUBLE[0], *c.ERF_DOUBLE[1:]))
-        k, m = expm1_reduced(-x * x)
-        tail = times_two_to(1 + m, k) * rational(size, c.ERFCX_FOR_ERF)
-    # Where `x` is subnormal, its bits and those of the rest add as integers.
-    linear = to_bits(size) + to_bits(times_tiny(over_tiny(x) * (TWO_OVER_SQRT_PI - 1)))
-    central = jnp.where(x == 0, from_bits(linear, x.dtype), central)
-    outer = jnp.where(size < (3.95 if x.dtype == jnp.float32 else 5.95), 1 - tail, 1)
-    return flip_sign(jnp.where(size >= 0.875, outer, central), x)
+    """For float32."""
+    tail = jnp.square(jnp.square(polynomial(abs(x) - 0.875, c.ERFC_ROOT)))
+    return _erf(x, abs(x) * polynomial(x * x, c.ERF_CENTRAL), tail, 3.95)
 
 
 def erfc_fast(x: Array) -> Array:
     size = at_most(abs(x), 10.25 if x.dtype == jnp.float32 else 27.5)
-    high = from_bits(to_bits(size) & -1 << places(x) // 2 + 1, x.dtype)  # whose square is exact
-    k, lead, excess = reduce_fast(-high * high)
-    r = lead - (excess + (size - high) * (size + high))
-    m = r + r * r * fitted(r, c.EXP_FAST)
-    scaled = (1.125 + rational(size, c.ERFCX_FAST[x.dtype.name])) / (1 + 2 * size)
-    y = scaled + scaled * m
-    normal, lifted = times_two_to(y, k), times_two_to(y, k - jnp.finfo(x.dtype).minexp)
-    tail = jnp.where(to_bits(normal) < 1 << places(x), times_tiny(lifted), normal)
+    square = DoubleWord(size) * DoubleWord(size)
+    k, m = expm1_reduced(-square.hi, -square.lo)
+    scaled = keep_fused((1.125 + rational(size, c.ERFCX_FAST[x.dtype.name])) / (1 + 2 * size))
+    tail = ldexp_positive(scaled + scaled * m, k)
     return jnp.where(jnp.isnan(x), x, jnp.where(x < 0, 2 - tail, tail))
 
 
@@ -179,7 +169,7 @@ erf = Function(
     plain=lax.erf,
     single=erf_single,
     double=erf_double,
-    fast=[Fast(erf_fast, 4, 4)],
+    fast=[Fast(erf_fast, 4)],
     partials=lambda _, x: [_erf_derivative(x)],
 )
 erfc = Function(

@@ -1,8 +1,8 @@
 """`exp`, `expm1` and `exp2`.
 
 Reduce:   `x = k*log(2) + r` with `abs(r) <= log(2)/2`. float32 is multiplied by `log2(e)` in
-          float64. float64 subtracts `log(2)` in two pieces. For `exp2`, `r` is `(x - k) * log(2)`.
-Fit:      `expm1(r)`, so that small results stay accurate: to 2**-32, and 2**-59 for float64.
+          float64. float64 subtracts `log(2)` in two pieces. `exp2` only subtracts `k`.
+Fit:      `expm1(r)`, so that small results stay accurate: to 2**-32, and 2**-57 for float64.
 Rebuild:  `2**k * (1 + expm1(r))`, with gradual underflow. A complex result takes its power of
           two last, so a part is finite wherever its exact value is.
 Worst:    exp 0.5011 ULP at -0x1.a56d58p+2, expm1 0.5045 ULP at 0x1.62e55p-2, exp2 0.5011 ULP at
@@ -21,52 +21,63 @@ from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
 from jaxops.kernels.fp.bits import (
-    bits_of,
+    at_least,
     clamp,
     from_bits,
-    low_bits,
-    places,
-    rint,
+    nearest_integer,
     times_two_to,
     to_bits,
 )
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, select, two_sum
-from jaxops.kernels.fp.exponents import ldexp, power_of_two, scaled_product, to_int64
+from jaxops.kernels.fp.double_word import DoubleWord, add_product, fast_two_sum, select, two_sum
+from jaxops.kernels.fp.exponents import (
+    exponent_of,
+    ldexp_positive,
+    power_of_two,
+    scaled_product,
+)
 from jaxops.kernels.fp.polynomials import fitted, polynomial
 from jaxops.kernels.fp.workarounds import is_zero
 from jaxops.kernels.math.complex_parts import Parts, identity_if_small, is_origin
-from jaxops.kernels.math.function import Fast, Function, native
+from jaxops.kernels.math.function import Fast, Function, fused, native
 from jaxops.kernels.math.sincos import sincos_double
 
 # float32
 
 
-def exp2_coarse(t: Array, minus: Array | float = 0.0) -> Array:
-    """`2**t - minus` to 32 bits, for a float64 within 1000 of zero."""
-    k = rint(t)
-    scale, r = power_of_two(low_bits(k)), t - k
-    return (scale - minus) + scale * r * polynomial(r, c.EXP2_SINGLE)
+def exp2_coarse(t: Array, minus: float = 0.0, unit: float = 1.0) -> Array:
+    """`2**(unit * t) - minus` to 32 bits, for a float64 exponent within 1000 of zero."""
+    k, bits = nearest_integer(t, unit)
+    scale, r = power_of_two(bits), t * unit - k
+    if minus:
+        return (scale - minus) + scale * r * polynomial(r, c.EXP2_SINGLE)
+    return scale * polynomial(r, (1.0, *c.EXP2_SINGLE))
 
 
-def times_log2e(x: Array) -> Array:
+def clamped_exponent(x: Array) -> Array:
     """As a float64, clamped to where a float32 exponential has left the range."""
-    return clamp(x, -110.0, 110.0).astype(jnp.float64) * c.LOG2_E[0]
+    return clamp(x, -110.0, 110.0).astype(jnp.float64)
+
+
+def _with_underflow(y: Array, small: Array) -> Array:
+    """A positive float64 as a float32. Knowing early where it is subnormal saves `narrow` steps."""
+    bits = to_bits(jnp.where(small, y + 2.0**-126, y).astype(jnp.float32))
+    return from_bits(jnp.where(small, bits - (1 << 23), bits), jnp.float32)
 
 
 def exp_single(x: Array) -> Array:
-    return exp2_coarse(times_log2e(x))
+    return exp2_coarse(clamped_exponent(x), unit=c.LOG2_E[0])
+
+
+def _exp_rounded(x: Array) -> Array:
+    return _with_underflow(exp_single(x), x <= log_of("tiny", x))
 
 
 def expm1_single(x: Array) -> Array:
-    return exp2_coarse(times_log2e(x), minus=1.0)
+    return exp2_coarse(clamped_exponent(x), minus=1.0, unit=c.LOG2_E[0])
 
 
 def exp2_single(x: Array) -> Array:
-    """A subnormal result is scaled up and rounded beside 1, which costs less than `narrow`."""
-    x = clamp(x, -160.0, 160.0)
-    anchor = jnp.where(x < -126, 1, jnp.zeros_like(x))
-    total = exp2_coarse((x + 126 * anchor).astype(jnp.float64), -anchor.astype(jnp.float64))
-    return from_bits(to_bits(total.astype(x.dtype)) - to_bits(anchor), x.dtype)
+    return _with_underflow(exp2_coarse(clamp(x, -160.0, 160.0).astype(jnp.float64)), x < -126)
 
 
 # float64
@@ -76,11 +87,11 @@ def exp_parts(x: DoubleWord) -> tuple[Array, DoubleWord]:
     """`k` and `m` with `exp(x) = 2**k * (1 + m)`. Past 2,300 no factor brings it back in range."""
     inside = abs(x.hi) < 2300
     hi, lo = clamp(x.hi, -2300.0, 2300.0), jnp.where(inside, x.lo, 0.0)
-    k = rint(hi * c.LOG2_E[0])
+    k, bits = nearest_integer(hi, c.LOG2_E[0])
     # The first piece of log(2) is short, so its product with k is exact.
     r = fast_two_sum(hi - k * c.LN2_SPLIT[0], lo - k * c.LN2_SPLIT[1])
     m = fast_two_sum(r.hi, r.hi * r.hi * polynomial(r.hi, c.EXP_DOUBLE))
-    return to_int64(k), DoubleWord(m.hi, m.lo + r.lo * (1 + m.hi))
+    return exponent_of(bits), DoubleWord(m.hi, m.lo + r.lo * (1 + m.hi))
 
 
 def one_plus(m: DoubleWord) -> DoubleWord:
@@ -89,62 +100,17 @@ def one_plus(m: DoubleWord) -> DoubleWord:
     return DoubleWord(total.hi, total.lo + m.lo)
 
 
-def exp_double(x: Array) -> Array:
-    k, m = exp_parts(DoubleWord(x))
-    return ldexp(one_plus(m).rounded(), k)
+def reduce_exponent(x: DoubleWord) -> tuple[Array, DoubleWord]:
+    """The low bits of `k`, and `x - k*log(2)`. The product with the first piece is exact."""
+    (k, bits), (lead, rest) = nearest_integer(x.hi, c.LOG2_E[0]), c.LN2_FAST[x.hi.dtype.name]
+    return bits, DoubleWord(x.hi - k * lead, k * -rest + x.lo)
 
 
-def exp2_double(x: Array) -> Array:
-    k, r, lead, rest = _reduce_exp2(x)
-    y = one_plus(DoubleWord(lead, rest + r * r * polynomial(r, c.EXP_DOUBLE)))
-    return _rebuild(k, y.hi, y.lo, x, _limits_of_exp2(x))
-
-
-def _reduce_exp2(x: Array) -> tuple[Array, Array, Array, Array]:
-    """The low bits of `k`, and `r` with `2**x = 2**k * exp(r)`: rounded, and as an exact sum."""
-    k, (lead, rest) = rint(x), c.LN2_FAST[x.dtype.name]
-    t = x - k
-    short = rint(t * 256) / 256  # so that its product with the first piece of log(2) is exact
-    return low_bits(k), t * c.LN2[0], short * lead, (t - short) * c.LN2[0] + short * rest
-
-
-def _limits_of_exp2(x: Array) -> tuple[float, float, float]:
-    info = np.finfo(x.dtype)
-    greatest = np.nextafter(x.dtype.type(info.maxexp), x.dtype.type(0))
-    return float(info.minexp - info.nmant - 1), float(info.minexp), float(greatest)
-
-
-def expm1_parts(x: DoubleWord) -> tuple[Array, Array, DoubleWord, DoubleWord]:
-    """`k`, `2**-k`, and over `2**k` both `exp(x)` and `expm1(x)`, for `x > -600`."""
-    k, m = exp_parts(x)
-    unit = power_of_two(-jnp.minimum(k, 200))
-    return k, unit, one_plus(m), two_sum(1.0, -unit) + m
-
-
-def times_power_of_two(y: Array, k: Array) -> Array:
-    """`y * 2**k` where only overflow can happen."""
-    return y * power_of_two(jnp.minimum(k, 1026) - 3) * 8
-
-
-def expm1_double(x: Array) -> Array:
-    k, _, _, minus_one = expm1_parts(DoubleWord(jnp.where(x < -40, -40.0, x)))
-    return jnp.where(abs(x) < 2.0**-54, x, times_power_of_two(minus_one.rounded(), k))
-
-
-# Fast
-
-
-def reduce_fast(x: Array) -> tuple[Array, Array, Array]:
-    """The low bits of `k`, an exact `r` and a small `excess`, with `x = k*log(2) + r - excess`."""
-    k, (lead, rest) = rint(x * c.LOG2_E[0]), c.LN2_FAST[x.dtype.name]
-    return low_bits(k), x - k * lead, k * rest
-
-
-def expm1_reduced(x: Array) -> tuple[Array, Array]:
-    """The low bits of `k`, and `m` with `exp(x) = 2**k * (1 + m)`."""
-    k, lead, excess = reduce_fast(x)
-    r = lead - excess
-    return k, lead + (r * r * fitted(r, c.EXP_FAST) - excess)
+def exp_terms(x: DoubleWord) -> tuple[Array, DoubleWord]:
+    """`exp_parts` for an `x` in range, but with the low bits of `k`, and `m.lo` up to a fifth."""
+    k, r = reduce_exponent(x)
+    r = r.normalised()
+    return k, DoubleWord(r.hi, r.hi * r.hi * polynomial(r.hi, c.EXP_DOUBLE) + (r.lo + r.lo * r.hi))
 
 
 def log_of(limit: str, x: Array) -> float:
@@ -154,35 +120,88 @@ def log_of(limit: str, x: Array) -> float:
     return float(near if float(near) < exact else np.nextafter(near, -np.inf, dtype=x.dtype))
 
 
-def _rebuild(k: Array, hi: Array, lo: Array, x: Array, limits: tuple[float, float, float]) -> Array:
-    """`2**k * (hi + lo)`, which vanishes, is subnormal and overflows where `x` passes the limits.
+def above_underflow(x: Array) -> Array:
+    """An exponent of 2 or of e, raised to where its power is still zero."""
+    return at_least(x, 1.25 * jnp.finfo(x.dtype).minexp)
 
-    Only two steps wait for `lo`: a subnormal result is rounded beside 1, as in `times_tiny`.
-    """
-    one, subnormal = jnp.ones_like(x), x <= limits[1]
-    scale = jnp.where(subnormal, times_two_to(one, k - jnp.finfo(x.dtype).minexp), one)
-    total = jnp.where(subnormal, 1 + scale * hi, hi) + scale * lo
-    y = from_bits(to_bits(total) + jnp.where(subnormal, -bits_of(1, x), k << places(x)), x.dtype)
-    return jnp.where(x <= limits[2], jnp.where(x < limits[0], 0, y), x + np.inf)
+
+def _exp(y: Array, k: Array, x: Array) -> Array:
+    return jnp.where(x <= log_of("max", x), ldexp_positive(y, k), x + np.inf)
+
+
+def exp_double(x: Array) -> Array:
+    k, m = exp_terms(DoubleWord(above_underflow(x)))
+    return _exp(one_plus(m).rounded(), k, x)
+
+
+def _exp2(y: Array, k: Array, x: Array) -> Array:
+    return jnp.where(x < jnp.finfo(x.dtype).maxexp, ldexp_positive(y, k), x + np.inf)
+
+
+def _reduce_exp2(x: Array) -> tuple[Array, Array]:
+    """The low bits of `k`, and `x - k`."""
+    x = above_underflow(x)
+    k, bits = nearest_integer(x)
+    return bits, x - k
+
+
+def exp2_double(x: Array) -> Array:
+    k, t = _reduce_exp2(x)
+    first, *fit = c.EXP2_FAST["float32"] if x.dtype == jnp.float32 else (c.LN2[0], *c.EXP2_DOUBLE)
+    lead = float(x.dtype.type(first))
+    rest = first - lead if x.dtype == jnp.float32 else c.LN2[1]
+    y = add_product(1.0, t, lead)
+    return _exp2(y.hi + (y.lo + t * polynomial(t, (rest, *fit))), k, x)
+
+
+def expm1_parts(x: DoubleWord) -> tuple[Array, Array, DoubleWord, DoubleWord]:
+    """`k`, `2**-k`, and over `2**k` both `exp(x)` and `expm1(x)`, for `x > -600`."""
+    k, m = exp_parts(x)
+    unit = power_of_two(-jnp.minimum(k, 200))
+    return k, unit, one_plus(m), two_sum(1.0, -unit) + m
+
+
+def expm1_scaled(m: DoubleWord, scale: Array, start: DoubleWord) -> DoubleWord:
+    """`start + scale * m`, where `start` is zero or the larger, and `scale` a power of two."""
+    total = fast_two_sum(start.hi, scale * m.hi)
+    return DoubleWord(total.hi, (total.lo + start.lo) + scale * m.lo)
+
+
+def _expm1(half: Array, x: Array) -> Array:
+    """From half of the result, since `2**k` itself may overflow."""
+    return jnp.where(abs(x) < 2.0**-54, x, jnp.where(x <= log_of("max", x), 2 * half, x + np.inf))
+
+
+def expm1_double(x: Array) -> Array:
+    k, m = exp_terms(DoubleWord(at_least(x, -40.0)))
+    half = power_of_two(k - 1)
+    return _expm1(expm1_scaled(m, half, two_sum(-0.5, half)).rounded(), x)
+
+
+# Fast
+
+
+def expm1_reduced(x: Array, lo: Array | float = 0.0) -> tuple[Array, Array]:
+    """The low bits of `k`, and `m` with `exp(x + lo) = 2**k * (1 + m)`."""
+    k, parts = reduce_exponent(DoubleWord(x, lo))
+    r = parts.rounded()
+    return k, parts.hi + (r * r * fitted(r, c.EXP_FAST) + parts.lo)
 
 
 def exp_fast(x: Array) -> Array:
-    k, m = expm1_reduced(x)
-    limits = log_of("smallest_subnormal", x) - math.log(2), log_of("tiny", x), log_of("max", x)
-    return _rebuild(k, jnp.ones_like(x), m, x, limits)
+    k, m = expm1_reduced(above_underflow(x))
+    return _exp(1 + m, k, x)
 
 
 def exp2_fast(x: Array) -> Array:
-    k, r, lead, rest = _reduce_exp2(x)
-    m = lead + (rest + r * r * fitted(r, c.EXP_FAST))
-    return _rebuild(k, jnp.ones_like(x), m, x, _limits_of_exp2(x))
+    k, t = _reduce_exp2(x)
+    return _exp2(polynomial(t, (1.0, *c.EXP2_FAST[x.dtype.name])), k, x)
 
 
 def expm1_fast(x: Array) -> Array:
-    k, m = expm1_reduced(x)
-    half = times_two_to(jnp.full_like(x, 0.5), k)  # `2**k` itself may overflow
-    y = jnp.where(x <= log_of("max", x), 2 * (half * m + (half - 0.5)), x + np.inf)
-    return jnp.where(abs(x) < 2.0**-54, x, jnp.where(x < -40, -1, y))
+    k, m = expm1_reduced(at_least(x, -40.0))
+    half = times_two_to(jnp.full_like(x, 0.5), k)
+    return _expm1(half * m + (half - 0.5), x)
 
 
 # Complex
@@ -236,19 +255,18 @@ def _exp2_partials(_: Array, x: Array) -> list[Array]:
 exp = Function(
     name="exp",
     plain=jnp.exp,
-    single=exp_single,
+    single=_exp_rounded,
     double=exp_double,
     fast=[Fast(exp_fast, 1, 2)],
     complex=exp_complex,
     partials=lambda y, _: [y],
-    writes_subnormals=True,
 )
 expm1 = Function(
     name="expm1",
     plain=jnp.expm1,
     single=expm1_single,
     double=expm1_double,
-    fast=[Fast(expm1_fast, 2, 2), native(jnp.expm1, 1, 1)],
+    fast=[Fast(expm1_fast, 2, 2), native(jnp.expm1, double=1)],
     complex=expm1_complex,
     partials=lambda _, x: [exp(x)],
     identity_below=2.0**-26,
@@ -258,7 +276,7 @@ exp2 = Function(
     plain=jnp.exp2,
     single=exp2_single,
     double=exp2_double,
-    fast=[Fast(exp2_fast, 1, 2)],
+    fast=[Fast(exp2_fast, 2, 2), fused(exp2_double, 1)],
     complex=exp2_complex,
     partials=_exp2_partials,
 )

@@ -17,7 +17,7 @@ from jaxops.core.primitives import Kernel, elementwise, is_single_device
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.logic import branch_on_all
 from jaxops.kernels.fp.bits import HALVES, from_bits, is_tiny, magnitude_bits, to_bits
-from jaxops.kernels.fp.conversions import narrow, widen
+from jaxops.kernels.fp.conversions import narrow, narrow_approximation, widen
 from jaxops.kernels.fp.workarounds import materialize, prevent_duplication
 from jaxops.kernels.math.complex_parts import Parts
 from jaxops.kernels.math.hard_cases import HARD_CASES
@@ -41,17 +41,17 @@ def native(kernel: Kernel, single: float = math.inf, double: float = math.inf) -
     return Fast(kernel, single, double, native=True) if compat.HAS_VECTOR_MATH else Fast(kernel)
 
 
+def fused(kernel: Kernel, single: float) -> Fast:
+    """A `_double` kernel on float32. Its double words repay their steps only with `lax.fma`."""
+    return Fast(kernel, single) if compat.HAS_FMA else Fast(kernel)
+
+
 def identity_if_tiny(kernel: Kernel) -> Kernel:
-    """Mends a kernel that gives zero for a subnormal, which then compares equal to its result.
+    """Mends a kernel that gives zero for a subnormal: it is `x` wherever `x * x` underflows.
 
     With no constant in it, XLA keeps the wider vectors that it gives to JAX's own float64 op.
     """
-
-    def mended(x: Array) -> Array:
-        y = kernel(x)
-        return jnp.where(x == y, x, y)
-
-    return mended
+    return lambda x: jnp.where(x * x == x - x, x, kernel(x))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -156,8 +156,10 @@ class Function:
             return self.double(*operands)
         singles = list(map(upcast_half, operands))
         result = self.single(*singles)
-        if dtype in HALVES or (dtype == jnp.float32 and self.writes_subnormals):
+        if dtype in HALVES:
             return narrow(result, dtype)
+        if dtype == jnp.float32 and self.writes_subnormals and result.dtype != dtype:
+            return narrow_approximation(result)
         return self._identity_if_tiny(result.astype(jnp.float32), singles[0]).astype(dtype)
 
     def _identity_if_tiny(self, result: Array, x: Array) -> Array:

@@ -1,12 +1,13 @@
 """`sinh`, `cosh` and `tanh`, whose complex forms also serve `trig`.
 
-Reduce:   as for `exp`, whose fits they share. One reduction gives `exp(x)` and `exp(-x)`.
-Fit:      float32 `tanh` is a rational function up to 9.1, to 2**-34.
-Rebuild:  float64 goes by `expm1`, so that nothing cancels. The power of two comes last, so `sinh`
-          and `cosh` are finite beyond where `exp` overflows.
+Reduce:   as for `exp`. One reduction gives `exp(x)` and `exp(-x)`.
+Fit:      the even and odd parts of `exp(r)`. float32 `tanh` is a rational function up to 9.1, to
+          2**-34, and float64 fits `tanh(r/2)`, to 2**-60.
+Rebuild:  by the addition formulas, with the leading products exact. A factor of 4 comes last, so
+          `sinh` and `cosh` are finite beyond where `exp` overflows.
 Worst:    sinh 0.5014 ULP at 0x1.837d78p-2, cosh 0.5011 ULP at 0x1.0a3662p+0,
           tanh 0.5007 ULP at 0x1.568696p+2.
-Fast:     the even and odd parts of `exp(r)`, and for `tanh` the addition formula.
+Fast:     the steps of float64, with shorter fits and rounded products.
 Special:  `sinh` and `tanh` keep the sign of a zero, and subnormals.
 Gradient: a kernel of its own for `tanh`, since in the tails `1 - y**2` has no correct digit.
 """
@@ -18,24 +19,23 @@ import numpy as np
 from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
-from jaxops.kernels.fp.bits import at_most, clamp, flip_sign, low_bits, rint, times_two_to
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum
+from jaxops.kernels.fp.bits import at_most, clamp, flip_sign, nearest_integer, times_two_to
+from jaxops.kernels.fp.double_word import DoubleWord, add_product, fast_two_sum, quotient
 from jaxops.kernels.fp.exponents import power_of_two
 from jaxops.kernels.fp.polynomials import fitted, polynomial
-from jaxops.kernels.fp.workarounds import is_zero
+from jaxops.kernels.fp.workarounds import is_zero, prevent_fma
 from jaxops.kernels.math.argument_reduction import reduce_double
 from jaxops.kernels.math.complex_parts import Parts, identity_if_small, rotated
 from jaxops.kernels.math.derivatives import monomial
 from jaxops.kernels.math.exp import (
+    clamped_exponent,
     exp_parts,
     expm1_parts,
     expm1_reduced,
     log_of,
     one_plus,
-    reduce_fast,
+    reduce_exponent,
     scaled_term,
-    times_log2e,
-    times_power_of_two,
 )
 from jaxops.kernels.math.function import Fast, Function, identity_if_tiny, native
 from jaxops.kernels.math.sincos import sincos_double, sincos_up_to_sign
@@ -45,9 +45,9 @@ from jaxops.kernels.math.sincos import sincos_double, sincos_up_to_sign
 
 def _hyperbolic_single(x: Array, sign: int) -> Array:
     """`(exp(x) + sign * exp(-x)) / 2`. The even and odd terms of one fit serve both."""
-    t = times_log2e(x)
-    k = rint(t)
-    r, up, down = t - k, power_of_two(low_bits(k) - 1), power_of_two(-1 - low_bits(k))
+    x = clamped_exponent(x)
+    k, bits = nearest_integer(x, c.LOG2_E[0])
+    r, up, down = x * c.LOG2_E[0] - k, power_of_two(bits - 1), power_of_two(-1 - bits)
     even = polynomial(r * r, (1.0, *c.EXP2_SINGLE[1::2]))
     odd = r * polynomial(r * r, c.EXP2_SINGLE[::2])
     return (up + sign * down) * even + (up - sign * down) * odd
@@ -77,32 +77,54 @@ def hyperbolic_parts(x: DoubleWord) -> tuple[Array, Array, Array]:
     return k - 1, sinh.rounded(), cosh.rounded()
 
 
+def _reduce(x: Array) -> tuple[DoubleWord, Array, Array]:
+    """`r` as for `exp`, and an eighth of `2**k` and of `2**-k`, for `x >= 0`."""
+    k, r = reduce_exponent(DoubleWord(at_most(x, log_of("max", x) + 1)))
+    eighth = jnp.full_like(x, 0.125)
+    return r.normalised(), times_two_to(eighth, k), jnp.where(x < 40, times_two_to(eighth, -k), 0)
+
+
+def _hyperbolic_double(x: Array, sign: int) -> Array:
+    """A quarter of `(exp(x) + sign * exp(-x)) / 2` for `x >= 0`, which is finite for longer."""
+    r, up, down = _reduce(x)
+    start, slope, s = fast_two_sum(up, sign * down), fast_two_sum(up, -sign * down), r.hi * r.hi
+    even = s * polynomial(s, c.COSH_DOUBLE) + r.hi * r.lo
+    odd = r.hi * s * fitted(s, c.SINH_FAST) + r.lo
+    total = add_product(start.hi, slope.hi, r.hi)
+    rest = total.lo + (start.lo + slope.lo * r.hi)
+    return total.hi + ((rest + slope.hi * odd) + start.hi * even)
+
+
 def sinh_double(x: Array) -> Array:
-    k, sinh, _ = hyperbolic_parts(DoubleWord(abs(x)))
-    return jnp.where(abs(x) < 2.0**-27, x, flip_sign(times_power_of_two(sinh, k), x))
+    return jnp.where(abs(x) < 2.0**-27, x, flip_sign(4 * _hyperbolic_double(abs(x), -1), x))
 
 
 def cosh_double(x: Array) -> Array:
-    k, _, cosh = hyperbolic_parts(DoubleWord(abs(x)))
-    return times_power_of_two(cosh, k)
+    return 4 * _hyperbolic_double(abs(x), 1)
 
 
 def tanh_double(x: Array) -> Array:
-    _, unit, grown, minus_one = expm1_parts(DoubleWord(2 * abs(x)))
-    tanh = (minus_one / (grown + DoubleWord(unit))).rounded()
-    return jnp.where(abs(x) < 2.0**-27, x, flip_sign(tanh, x))
+    """`(a + b t) / (b + a t)`, with `a / b = tanh(k*log(2)/2)` and `t` that of the rest."""
+    size, (lead, rest) = at_most(abs(x), 18.85), c.LN2_SPLIT  # beyond, `a` would round
+    # The offset keeps `t` above -1/6, so that the numerator never cancels by more than half.
+    k, bits = nearest_integer(size - 0.007, 2 * c.LOG2_E[0])
+    t, excess = size - k * (lead / 2), k * (rest / 2)
+    r, b = t - excess, power_of_two(bits) + 1
+    a, lo = prevent_fma(b) - 2, r * (r * r) * polynomial(r * r, c.TANH_DOUBLE) - excess
+    above, below = add_product(a, b, t), add_product(b, a, t)
+    q = quotient(DoubleWord(above.hi, above.lo + b * lo), DoubleWord(below.hi, below.lo + a * lo))
+    y = jnp.where(abs(x) > 55 * math.log(2) / 2, 1, q.rounded())
+    return jnp.where(abs(x) < 2.0**-27, x, flip_sign(y, x))
 
 
 # Fast
 
 
 def _hyperbolic_fast(x: Array, sign: int) -> Array:
-    """A quarter of `(exp(x) + sign * exp(-x)) / 2` for `x >= 0`, which is finite for longer."""
-    k, lead, excess = reduce_fast(at_most(x, log_of("max", x) + 1))
-    r, eighth = lead - excess, jnp.full_like(x, 0.125)
-    up, down = times_two_to(eighth, k), jnp.where(x < 40, times_two_to(eighth, -k), 0)
+    """As `_hyperbolic_double`."""
+    parts, up, down = _reduce(x)
+    r, start = parts.hi, up + sign * down
     even, odd = r * r * fitted(r * r, c.COSH_FAST), r + r * (r * r) * fitted(r * r, c.SINH_FAST)
-    start = up + sign * down
     return start + (start * even + (up - sign * down) * odd)
 
 
@@ -117,10 +139,10 @@ def cosh_fast(x: Array) -> Array:
 @identity_if_tiny
 def tanh_fast(x: Array) -> Array:
     """By the addition formula, from `k*log(2)/2` and the rest."""
-    k = rint(abs(x) * (2 * c.LOG2_E[0]))
+    k, bits = nearest_integer(abs(x), 2 * c.LOG2_E[0])
     r = abs(x) - k * (math.log(2) / 2)
     t = r + r * (r * r) * fitted(r * r, c.TANH_FAST)
-    scale = times_two_to(jnp.ones_like(x), low_bits(k))
+    scale = times_two_to(jnp.ones_like(x), bits)
     y = ((scale - 1) + (scale + 1) * t) / ((scale + 1) + (scale - 1) * t)
     return flip_sign(jnp.where(abs(x) > 20, 1, y), x)
 

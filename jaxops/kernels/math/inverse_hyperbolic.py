@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops.kernels.fp.bits import flip_sign
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, select, two_sum
+from jaxops.kernels.fp.bits import flip_sign, to_bits
+from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, quotient, select
 from jaxops.kernels.fp.workarounds import is_zero
 from jaxops.kernels.math.atan2 import atan2_derivative_double, atan2_double
 from jaxops.kernels.math.complex_parts import (
@@ -55,20 +55,23 @@ def acosh_single(x: Array) -> Array:
     return _acosh_in_domain(x, log2_coarse(x + jnp.sqrt(x * x - 1), LN2))
 
 
-def _log_of_sum_with_root(x: Array, square: DoubleWord) -> Array:
-    """`log(x + sqrt(square))`, where from 2**28 on the root is `x`."""
+def _log_of_sum(x: Array, total: DoubleWord, lo: Array) -> Array:
+    """`log(total + lo)`, where from 2**28 on that is `2 * x`."""
     huge = x > 2.0**28
-    total = select(huge, DoubleWord(x), (DoubleWord(x) + square.sqrt()).normalised())
-    return log_double_word(total, huge.astype(jnp.int64)).rounded()
+    total = select(huge, DoubleWord(x), DoubleWord(total.hi, total.lo + lo))
+    return log_double_word(total, huge.astype(to_bits(x).dtype)).rounded()
 
 
 def asinh_double(x: Array) -> Array:
-    size = _log_of_sum_with_root(abs(x), DoubleWord(1.0) + DoubleWord(x) * DoubleWord(x))
+    square = DoubleWord(x) * DoubleWord(x)
+    root = (DoubleWord(1.0) + square).sqrt()
+    size = _log_of_sum(abs(x), fast_two_sum(root.hi, abs(x)), root.lo)
     return jnp.where((abs(x) > 2.0**-27) & (abs(x) < np.inf), flip_sign(size, x), x)
 
 
 def acosh_double(x: Array) -> Array:
-    return _acosh_in_domain(x, _log_of_sum_with_root(x, DoubleWord(x - 1) * two_sum(1.0, x)))
+    root = (DoubleWord(x - 1) * fast_two_sum(1.0, x)).sqrt()
+    return _acosh_in_domain(x, _log_of_sum(x, fast_two_sum(x, root.hi), root.lo))
 
 
 def asinh_fast(x: Array) -> Array:
@@ -169,8 +172,8 @@ def atanh_single(x: Array) -> Array:
 
 
 def atanh_double(x: Array) -> Array:
-    excess = DoubleWord(2 * abs(x)) / fast_two_sum(1.0, -abs(x))
-    size = log_double_word((DoubleWord(1.0) + excess).normalised()).rounded() / 2
+    ratio = quotient(fast_two_sum(1.0, abs(x)), fast_two_sum(1.0, -abs(x)))
+    size = log_double_word(ratio).rounded() / 2
     inside = jnp.where(abs(x) < 2.0**-27, x, flip_sign(size, x))
     return jnp.where(abs(x) < 1, inside, _atanh_outside(x))
 

@@ -15,10 +15,10 @@ import numpy as np
 from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
-from jaxops.kernels.fp.bits import flip_sign
+from jaxops.kernels.fp.bits import at_most, clamp, flip_sign
 from jaxops.kernels.fp.double_word import DoubleWord, select
 from jaxops.kernels.fp.polynomials import fitted, polynomial
-from jaxops.kernels.math.atan2 import add_eighth_turns, atan_of_ratio, atan_reduced, octant_angle
+from jaxops.kernels.math.atan2 import add_eighth_turns, atan_reduced, octant_angle
 from jaxops.kernels.math.complex_parts import Parts, rotated, times_i
 from jaxops.kernels.math.derivatives import closed_form, monomial, zero_if_infinite
 from jaxops.kernels.math.function import Fast, Function, identity_if_tiny, native
@@ -122,7 +122,7 @@ acos = Function(
     plain=jnp.arccos,
     single=acos_single,
     double=acos_double,
-    fast=[Fast(acos_fast, 2, 2), native(jnp.arccos, 1)],
+    fast=[Fast(acos_fast, 2, 2)],
     complex=acos_complex,
     partials=closed_form("acos", lambda _, x: -asin_derivative(x), _second_derivative),
 )
@@ -131,14 +131,13 @@ acos = Function(
 
 
 def atan_single(x: Array) -> Array:
-    x = x.astype(jnp.float64)
-    return flip_sign(atan_of_ratio(x, jnp.ones_like(x)), x)
+    steep, x = abs(x) > 1, x.astype(jnp.float64)
+    t = jnp.where(steep, -1 / x, x)
+    return jnp.where(steep, flip_sign(np.pi / 2, x), 0) + t * polynomial(t * t, c.ATAN_SINGLE)
 
 
 def atan_double(x: Array) -> Array:
-    steep = abs(x) > 1
-    large = jnp.where(steep, jnp.minimum(abs(x), 2.0**60), 1.0)
-    size = octant_angle(jnp.where(steep, 1.0, abs(x)), large, steep, False)
+    size = octant_angle(at_most(abs(x), 1.0), clamp(abs(x), 1.0, 2.0**60), abs(x) > 1, False)
     return jnp.where(abs(x) < 2.0**-27, x, flip_sign(size, x))
 
 

@@ -1,7 +1,7 @@
 """`log`, `log2`, `log10` and `log1p`.
 
-Reduce:   `x = 2**e * (1 + f)` with `1 + f` between `sqrt(1/2)` and `sqrt(2)`. For `log1p` the sum
-          `1 + x` is taken in float64, or as a double word.
+Reduce:   `x = 2**e * (1 + f)` with `1 + f` between `sqrt(1/2)` and `sqrt(2)`. For `log1p`,
+          `1 + x` is taken in float64, or `f` as a double word.
 Fit:      float32: `log2(1 + f) / f`, to 2**-33. float64: the series of `2*atanh(f / (2 + f))`, to
           2**-59. `pow` has a longer fit of each.
 Rebuild:  add `e`, in the unit of the base.
@@ -30,11 +30,11 @@ from jaxops.kernels.fp.bits import (
     times_two_to,
     to_bits,
 )
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, high_half, select, two_sum
-from jaxops.kernels.fp.exponents import common_scale, power_of_two, scaled_product
-from jaxops.kernels.fp.polynomials import polynomial
-from jaxops.kernels.fp.subnormals import over_tiny, scale_up, scale_up_where
-from jaxops.kernels.fp.workarounds import clear_last_bit, is_zero
+from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, residual, select, two_sum
+from jaxops.kernels.fp.exponents import common_scale, lift, scaled_product
+from jaxops.kernels.fp.polynomials import Fits, fitted, polynomial
+from jaxops.kernels.fp.subnormals import scale_up_where
+from jaxops.kernels.fp.workarounds import is_zero, keep_fused
 from jaxops.kernels.math.atan2 import atan2_double
 from jaxops.kernels.math.complex_parts import Parts, either_infinite, identity_if_small, is_origin
 from jaxops.kernels.math.derivatives import monomial
@@ -44,20 +44,18 @@ LN2 = float(np.log(2))
 
 
 def _split(x: Array) -> tuple[Array, Array]:
-    """`e` and `f` with `x = 2**e * (1 + f)`, for a positive and normal float64."""
-    return _split_bits(to_bits(x), np.float64)
-
-
-def _split_bits(bits: Array, dtype: type[np.floating]) -> tuple[Array, Array]:
-    shift = int(np.finfo(dtype).nmant)
-    e = (bits - dtype(np.sqrt(0.5)).view(bits.dtype)) >> shift
-    return e, from_bits(bits - (e << shift), dtype) - 1
+    """`e` and `f` with `x = 2**e * (1 + f)`, for a positive `x` that is normal or from `lift`."""
+    bits = to_bits(x)
+    e = (bits - bits_of(math.sqrt(0.5), x)) >> places(x)
+    return e, from_bits(bits - (e << places(x)), x.dtype) - 1
 
 
 def _in_domain(x: Array, logarithm: Array) -> Array:
     """`logarithm` where `x` is positive and finite, and elsewhere what `log(x)` is."""
-    outside = jnp.where(is_zero(x), -np.inf, jnp.where(to_bits(x) < 0, np.nan, x))
-    return jnp.where((to_bits(x) > 0) & (x < np.inf), logarithm, outside)
+    bits = to_bits(x)
+    # The bits of a negative number become those of a NaN.
+    outside = jnp.where(is_zero(x), -np.inf, from_bits(bits | bits >> 8 * x.itemsize - 1, x.dtype))
+    return jnp.where((bits > 0) & (bits < bits_of(np.inf, x)), logarithm, outside)
 
 
 # float32
@@ -79,10 +77,8 @@ def log_coarse(x: Array) -> Array:
 
 
 def log2_single(x: Array, unit: float = 1.0, fit: Sequence[float] = c.LOG2_SINGLE) -> Array:
-    # A subnormal's bits are an integer, which a conversion normalises.
-    bits = to_bits(x)
-    bits = jnp.where(bits < 1 << 23, to_bits(bits.astype(x.dtype)) - (149 << 23), bits)
-    return _in_domain(x, _log2(*_split_bits(bits, np.float32), unit, fit))
+    e, f = _split(lift(x))
+    return _log2(_in_domain(x, e.astype(x.dtype)), f, unit, fit)
 
 
 def log_single(x: Array) -> Array:
@@ -101,51 +97,91 @@ def log1p_single(x: Array) -> Array:
 # float64
 
 
-def log_double_word(x: DoubleWord, shift: Array | int = 0, precise: bool = False) -> DoubleWord:
-    """`log(x * 2**shift)` to 58 bits, or if `precise` to 64, for a positive, normalised `x`.
+def log1p_reduced(f: DoubleWord, fits: Fits = c.LOG_FAST, precise: bool = False) -> DoubleWord:
+    """`log1p(f)` for a normalised `f` within the fit's range.
 
-    With `s = f / (2 + f)` the logarithm of `1 + f` is `2s + 2s**3/3 + ...`.
+    With `s = f / (1 + f/2)` it is `s + s**3/12 + ...`.
     """
+    s = keep_fused(f.hi / (1 + 0.5 * f.hi))
+    slope = 1 - 0.5 * s  # which is 1 / (1 + f/2), and saves a second division
+    remainder = residual(f.hi - s, s, 0.5 * f.hi) + (
+        0.0 if isinstance(f.lo, float) else f.lo * slope
+    )
+    z = s * s
+    if not precise:
+        fit = [term / 2 ** (2 * i + 3) for i, term in enumerate(fits[s.dtype.name])]
+        return DoubleWord(s, remainder * slope + s * z * polynomial(z, fit))
+    fit = [term / 2 ** (2 * i + 5) for i, term in enumerate(c.LOG_PRECISE)]
+    twelfth = DoubleWord(*c.TWO_THIRDS).scaled(1 / 8)
+    cubic = DoubleWord(s) * DoubleWord(s) * (DoubleWord(s) * twelfth)
+    total = fast_two_sum(s, cubic.hi)
+    rest = remainder * slope * polynomial(z, (1.0, 1 / 4, 1 / 16)) + cubic.lo
+    return DoubleWord(total.hi, (total.lo + rest) + s * z * z * polynomial(z, fit))
+
+
+def _add_exponent(e: Array, y: DoubleWord, unit: tuple[float, ...]) -> DoubleWord:
+    """`e * unit + y`. The first piece of the unit is short, so its product is exact."""
+    k = e.astype(y.hi.dtype)
+    total = fast_two_sum(k * unit[0], y.hi)
+    return DoubleWord(total.hi, (total.lo + k * unit[1] if unit[1] else total.lo) + y.lo)
+
+
+def _natural(e: Array, f: DoubleWord, precise: bool = False) -> DoubleWord:
+    """`log(2**e * (1 + f))`."""
+    return _add_exponent(e, log1p_reduced(f, precise=precise), c.LN2_FAST[f.hi.dtype.name])
+
+
+def log_double_word(x: DoubleWord, shift: Array | int = 0, precise: bool = False) -> DoubleWord:
+    """`log(x * 2**shift)` to 58 bits, or if `precise` to 64, for a positive, normalised `x`."""
     e, fraction = _split(x.hi)
     f = DoubleWord(fraction)
     if not isinstance(x.lo, float):
-        f = fast_two_sum(fraction, x.lo * power_of_two(jnp.maximum(-e, -1023)))
-    q, parts = high_half(f.hi / (2 + f.hi)), f.split()
-    remainder = ((f.hi - 2 * q) - q * parts.hi) + (f.lo - q * parts.lo)
-    # 1 / (2 + f) is (1 - s) / 2, which saves a second division.
-    s = DoubleWord(q, remainder * (0.5 - 0.5 * q) * (1 - 0.5 * remainder))
-    k, t = (e + shift).astype(jnp.float64), s.rounded()
-    lead = fast_two_sum(k * c.LN2_SPLIT[0], 2 * q)
-    rest = lead.lo + (k * c.LN2_SPLIT[1] + 2 * s.lo)
-    if not precise:
-        return DoubleWord(lead.hi, rest + t * t * t * polynomial(t * t, c.LOG_DOUBLE))
-    cubic = s * s * (s * DoubleWord(*c.TWO_THIRDS))
-    total = fast_two_sum(lead.hi, cubic.hi)
-    tail = t * (t * t) ** 2 * polynomial(t * t, c.LOG_PRECISE)
-    return DoubleWord(total.hi, (total.lo + rest + cubic.lo) + tail)
+        f = fast_two_sum(fraction, x.lo * _inverse_power(e, x.hi))
+    return _natural(e + shift, f, precise)
+
+
+def _inverse_power(e: Array, like: Array) -> Array:
+    """`2**-e`, or zero if that is not normal."""
+    return from_bits(jnp.maximum(bits_of(1, like) - (e << places(like)), 0), like.dtype)
 
 
 def log_abs(x: Array, precise: bool = False) -> DoubleWord:
     """`log(abs(x))` for a finite float64 that is not zero."""
-    scaled = abs(jnp.where(is_tiny(x), scale_up(x, 54), x))
-    return log_double_word(DoubleWord(scaled), jnp.where(is_tiny(x), -54, 0), precise)
+    return log_double_word(DoubleWord(lift(abs(x))), precise=precise)
 
 
 def log_double(x: Array) -> Array:
-    return _in_domain(x, log_abs(x).rounded())
+    return _in_domain(x, log_double_word(DoubleWord(lift(x))).rounded())
+
+
+def _to_base(x: Array, per_nat: tuple[float, ...], per_bit: tuple[float, ...]) -> Array:
+    e, f = _split(lift(x))
+    lead = float(x.dtype.type(per_nat[0]))
+    y = log1p_reduced(DoubleWord(f)) * DoubleWord(lead, per_nat[0] - lead + per_nat[1])
+    return _in_domain(x, _add_exponent(e, y, per_bit).rounded())
 
 
 def log2_double(x: Array) -> Array:
-    return _in_domain(x, (log_abs(x).normalised() * DoubleWord(*c.LOG2_E)).rounded())
+    return _to_base(x, c.LOG2_E, (1.0, 0.0))
 
 
 def log10_double(x: Array) -> Array:
-    return _in_domain(x, (log_abs(x).normalised() * DoubleWord(*c.LOG10_E)).rounded())
+    return _to_base(x, c.LOG10_E, c.LOG10_2[x.dtype.name])
+
+
+def _split_one_plus(x: Array) -> tuple[Array, DoubleWord]:
+    """`_split(1 + x)`, of which only the exponent comes from the rounded sum."""
+    e, _ = _split(1 + x)
+    return e, fast_two_sum(_inverse_power(e, x) - 1, times_two_to(x, -e))
+
+
+def _log1p_in_domain(x: Array, inside: Array) -> Array:
+    y = jnp.where(x > -1, inside, jnp.where(x == -1, -np.inf, np.nan))
+    return jnp.where((abs(x) < 2.0**-54) | (x == np.inf), x, y)
 
 
 def log1p_double(x: Array) -> Array:
-    total = two_sum(1.0, x)
-    return jnp.where(abs(x) < 2.0**-54, x, _in_domain(total.hi, log_double_word(total).rounded()))
+    return _log1p_in_domain(x, _natural(*_split_one_plus(x)).rounded())
 
 
 # Fast
@@ -155,8 +191,8 @@ def _log_excess(f: Array) -> Array:
     """`f - log1p(f)`. In float64 its leading term does not pass through the quotient."""
     if f.dtype == jnp.float32:
         return f * f * polynomial(f, c.LOG_EXCESS)
-    s, half_square = clear_last_bit(f / (2 + f)), 0.5 * f * f
-    return half_square - s * (half_square + s * s * polynomial(s * s, c.LOG_DOUBLE))
+    s, half_square = keep_fused(f / (2 + f)), 0.5 * f * f
+    return half_square - s * (half_square + s * s * fitted(s * s, c.LOG_FAST))
 
 
 def _rebuild(e: Array, f: Array) -> Array:
@@ -165,24 +201,13 @@ def _rebuild(e: Array, f: Array) -> Array:
     return k * lead + (f - (_log_excess(f) - k * rest))
 
 
-def _logarithm_fast(rebuild: Callable[[Array, Array], Array], x: Array) -> Array:
-    bits, lifted = to_bits(x), over_tiny(x)
-    normal = times_two_to(lifted, jnp.finfo(x.dtype).minexp)  # with a negative exponent field
-    y = rebuild(*_split_bits(jnp.where(bits < 1 << places(x), to_bits(normal), bits), x.dtype.type))
-    # The bits of a negative number become those of a NaN.
-    outside = jnp.where(lifted == 0, -np.inf, from_bits(bits | bits >> 8 * x.itemsize - 1, x.dtype))
-    return jnp.where((bits > 0) & (bits < bits_of(np.inf, x)), y, outside)
-
-
 def log_fast(x: Array) -> Array:
-    return _logarithm_fast(_rebuild, x)
+    return _in_domain(x, _rebuild(*_split(lift(x))))
 
 
 def log2_fast(x: Array, unit: float = 1.0) -> Array:
-    def rebuild(e: Array, f: Array) -> Array:
-        return e.astype(f.dtype) * unit + (f - _log_excess(f)) * (unit * c.LOG2_E[0])
-
-    return _logarithm_fast(rebuild, x)
+    e, f = _split(lift(x))
+    return _in_domain(x, e.astype(f.dtype) * unit + (f - _log_excess(f)) * (unit * c.LOG2_E[0]))
 
 
 def log10_fast(x: Array) -> Array:
@@ -191,14 +216,12 @@ def log10_fast(x: Array) -> Array:
 
 def log1p_inside(x: Array, doubled: Array | bool = False) -> Array:
     """`log1p(x)` of a finite `x > -1`, plus `log(2)` where asked."""
-    e, _ = _split_bits(to_bits(1 + x), x.dtype.type)
-    unit = from_bits(jnp.maximum(bits_of(1, x) - (e << places(x)), 0), x.dtype)
-    return _rebuild(e + doubled, times_two_to(x, -e) + (unit - 1))
+    e, f = _split_one_plus(x)
+    return _rebuild(e + doubled, f.hi)
 
 
 def log1p_fast(x: Array) -> Array:
-    y = jnp.where(x > -1, log1p_inside(x), jnp.where(x == -1, -np.inf, np.nan))
-    return jnp.where((abs(x) < 2.0**-54) | (x == np.inf), x, y)
+    return _log1p_in_domain(x, log1p_inside(x))
 
 
 # Complex

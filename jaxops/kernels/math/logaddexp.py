@@ -2,9 +2,10 @@
 
 Reduce:   `t = exp(-abs(a - b))`, with the difference in float64 or as a double word. For base 2
           the difference is multiplied by `log(2)`, and `log1p(t)` divided by it.
-Fit:      float32: `log1p(t) / t` on [0, 1], to 2**-33. float64 goes by `log`.
+Fit:      float32: `log1p(t) / t` on [0, 1], to 2**-33. float64: the series of
+          `2*atanh(t / (2 + t))`, as a double word.
 Rebuild:  `max(a, b) + log1p(t)`, which cancels where the result is near zero.
-Fast:     `log1p(t)` by the series of `2*atanh(t / (2 + t))`.
+Fast:     that series, in one word.
 Special:  equal infinities give that infinity.
 Gradient: the logistic function of the difference, and 1/2 for equal infinities.
 """
@@ -17,32 +18,36 @@ from jax import Array
 
 from jaxops.kernels.fp import coefficients as c
 from jaxops.kernels.fp.bits import (
+    at_most,
     clamp,
     times_two_to,
 )
 from jaxops.kernels.fp.conversions import widen
-from jaxops.kernels.fp.double_word import DoubleWord, two_sum
+from jaxops.kernels.fp.double_word import DoubleWord, select, two_sum
 from jaxops.kernels.fp.exponents import power_of_two
 from jaxops.kernels.fp.polynomials import fitted, polynomial
-from jaxops.kernels.fp.workarounds import clear_last_bit, is_zero
+from jaxops.kernels.fp.workarounds import is_zero, keep_fused
 from jaxops.kernels.math.exp import (
     exp2_coarse,
-    exp_parts,
+    exp_terms,
     expm1_reduced,
     log_of,
     one_plus,
-    times_log2e,
 )
 from jaxops.kernels.math.function import Fast, Function
-from jaxops.kernels.math.log import log_double_word
+from jaxops.kernels.math.log import log1p_reduced
+
+
+def _gap_single(a: Array, b: Array) -> Array:
+    """`b - a` in float64, and zero for equal infinities."""
+    return jnp.where(a == b, 0.0, b.astype(jnp.float64) - a.astype(jnp.float64))
 
 
 def logaddexp_single(a: Array, b: Array, base_2: bool = False) -> Array:
-    a, b = widen(a), widen(b)
-    gap = jnp.where(a == b, 0.0, abs(a - b))
-    t = exp2_coarse(clamp(gap, 0.0, 600.0) * (-1 if base_2 else -c.LOG2_E[0]))
-    rise = jnp.where(gap > 600, 0.0, t * polynomial(t, c.LOG1P_SINGLE))
-    return jnp.where(a > b, a, b) + (rise * c.LOG2_E[0] if base_2 else rise)
+    gap = _gap_single(a, b)
+    t = exp2_coarse(at_most(abs(gap), 600.0), unit=-1.0 if base_2 else -c.LOG2_E[0])
+    rise = jnp.where(abs(gap) > 600, 0.0, t * polynomial(t, c.LOG1P_SINGLE))
+    return widen(jnp.where(gap < 0, a, b)) + (rise * c.LOG2_E[0] if base_2 else rise)
 
 
 def _in_nats(gap: DoubleWord) -> DoubleWord:
@@ -53,17 +58,20 @@ def _in_nats(gap: DoubleWord) -> DoubleWord:
 
 def _exp_of_difference(a: Array, b: Array, base_2: bool) -> DoubleWord:
     """`exp(-abs(a - b))`, which would magnify any rounding of the difference."""
-    gap = two_sum(jnp.minimum(a, b), -jnp.maximum(a, b))
+    gap = two_sum(jnp.where(a < b, a, b), -jnp.where(a < b, b, a))
     gap = DoubleWord(*(jnp.where(a == b, 0.0, part) for part in (gap.hi, gap.lo)))
-    k, m = exp_parts(_in_nats(gap) if base_2 else gap)
-    return one_plus(m).scaled(power_of_two(jnp.maximum(k, -1023)))
+    gap = _in_nats(gap) if base_2 else gap
+    k, m = exp_terms(gap)
+    return select(
+        gap.hi < -708.7, DoubleWord(0.0), one_plus(m).normalised().scaled(power_of_two(k))
+    )
 
 
 def logaddexp_double(a: Array, b: Array, base_2: bool = False) -> Array:
     t = _exp_of_difference(a, b, base_2)
-    rise = log_double_word(one_plus(t).normalised())
+    rise = log1p_reduced(t, c.LOG1P_FAST)
     rise = rise * DoubleWord(*c.LOG2_E) if base_2 else rise
-    total = (DoubleWord(jnp.where(a > b, a, b)) + rise).rounded()
+    total = (DoubleWord(jnp.where(a < b, b, a)) + rise).rounded()
     # Where the smaller operand is lost, a select passes the larger on: a maximum would flush it.
     lone = jnp.where(a > b + 1, a, b)
     return jnp.where((t.hi == 0) & ~is_zero(lone) | jnp.isinf(a) & (a == b), lone, total)
@@ -71,7 +79,7 @@ def logaddexp_double(a: Array, b: Array, base_2: bool = False) -> Array:
 
 def log1p_of_fraction(t: Array) -> Array:
     """`log1p(t)` for `0 <= t <= 1`, which needs no reduction."""
-    s = clear_last_bit(t / (2 + t))
+    s = keep_fused(t / (2 + t))
     return t - s * (t - s * s * fitted(s * s, c.LOG1P_FAST))
 
 
@@ -84,8 +92,8 @@ def logaddexp_fast(a: Array, b: Array) -> Array:
 
 def logistic_single(a: Array, b: Array, base_2: bool = False) -> Array:
     """`exp(a) / (exp(a) + exp(b))`."""
-    gap = jnp.where(a == b, 0.0, b.astype(jnp.float64) - a.astype(jnp.float64))
-    return 1 / (1 + exp2_coarse(clamp(gap, -160.0, 160.0) if base_2 else times_log2e(gap)))
+    gap = clamp(_gap_single(a, b), -160.0, 160.0)
+    return 1 / (1 + exp2_coarse(gap, unit=1.0 if base_2 else c.LOG2_E[0]))
 
 
 def logistic_double(a: Array, b: Array, base_2: bool = False) -> Array:

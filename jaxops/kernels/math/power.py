@@ -3,7 +3,7 @@
 Reduce:   `y * log(abs(x))`, whose rounding the exponential magnifies. So the logarithm has 41 bits
           for float32 and 64 for float64, and an integer exponent is never rounded to `x`'s type.
 Rebuild:  the exponential, negated for a negative `x` and an odd `y`.
-Constant: a small integer exponent that is known when tracing makes a product, and +-1/2 a root.
+Constant: an integer up to +-16 that is known when tracing makes a product, and +-1/2 a root.
 Special:  as in C: 1 if `y` is zero or `x` is 1, even beside a NaN.
 Gradient: every derivative is `x**(y - i)` times a polynomial in `y` and `log(x)`. Each is a kernel,
           since `y - i` may round and the power may overflow where the product does not.
@@ -20,20 +20,28 @@ from jaxops.kernels.exact.arithmetic import multiply
 from jaxops.kernels.exact.logic import nonzero
 from jaxops.kernels.fp import coefficients as c
 from jaxops.kernels.fp.bits import (
+    bits_of,
     clamp,
     flip_sign,
+    from_bits,
     is_tiny,
+    places,
     rint,
     to_bits,
 )
-from jaxops.kernels.fp.conversions import narrow, widen
-from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum
-from jaxops.kernels.fp.exponents import SPECIAL_EXPONENT, is_special, ldexp, scaled_product
+from jaxops.kernels.fp.conversions import widen
+from jaxops.kernels.fp.double_word import DoubleWord, fast_two_sum, quotient
+from jaxops.kernels.fp.exponents import (
+    SPECIAL_EXPONENT,
+    is_special,
+    ldexp_positive,
+    scaled_product,
+)
 from jaxops.kernels.fp.subnormals import headroom, over_tiny, scale_up_where, times_tiny
-from jaxops.kernels.fp.workarounds import is_zero
+from jaxops.kernels.fp.workarounds import depends_on, is_zero
 from jaxops.kernels.math.complex_parts import Parts, is_origin
 from jaxops.kernels.math.derivatives import monomial
-from jaxops.kernels.math.exp import exp2_coarse, exp_complex, exp_parts, one_plus
+from jaxops.kernels.math.exp import exp2_coarse, exp_complex, exp_parts, exp_terms, one_plus
 from jaxops.kernels.math.function import Function
 from jaxops.kernels.math.log import (
     log,
@@ -65,15 +73,24 @@ def _pow_exact(x: Array, y: Array) -> Array:
     return jnp.power(x, high) * jnp.power(x, low)
 
 
+def _unflushed(y: Array) -> Array:
+    """A subnormal exponent as a tiny normal one, which gives the same power of every number."""
+    if _is_integer(y):
+        return y
+    return from_bits(to_bits(y) | jnp.where(is_tiny(y) & ~is_zero(y), 1 << places(y), 0), y.dtype)
+
+
 def with_sign(magnitude: Array, x: Array, y: Array, minus: int = 0) -> Array:
     """`x**(y - minus)`, from the same power of `abs(x)`."""
-    negative = to_bits(x) < 0
+    negative, y = to_bits(x) < 0, _unflushed(y)
     if _is_integer(y):
         return jnp.where(negative & (y & 1 != minus % 2), -magnitude, magnitude)
-    integer = (rint(y) == y) & (is_zero(y) | ~is_tiny(y))
+    integer = rint(y) == y
     odd = integer & ((rint(y / 2) != y / 2) != bool(minus % 2))
     undefined = negative & ~integer & ~is_zero(x) & (x > -np.inf)
-    return jnp.where(undefined, np.nan, jnp.where(negative & odd, -magnitude, magnitude))
+    # One mask for both, which does not have to wait for the magnitude.
+    mask = jnp.where(undefined, np.nan, jnp.where(negative & odd, -0.0, jnp.zeros_like(magnitude)))
+    return from_bits(to_bits(magnitude) | to_bits(mask), magnitude.dtype)
 
 
 def _magnitude_single(x: Array, y: Array) -> Array:
@@ -83,7 +100,7 @@ def _magnitude_single(x: Array, y: Array) -> Array:
 
 
 def pow_single(x: Array, y: Array) -> Array:
-    return with_sign(_magnitude_single(x, widen(y)), x, y)
+    return with_sign(_magnitude_single(x, _unflushed(y).astype(jnp.float64)), x, y)
 
 
 def _exponent_double(y: Array) -> DoubleWord:
@@ -105,7 +122,17 @@ def magnitude_double(x: Array, y: DoubleWord) -> tuple[Array, Array]:
 
 
 def pow_double(x: Array, y: Array) -> Array:
-    return with_sign(ldexp(*magnitude_double(x, _exponent_double(y))), x, y)
+    """`magnitude_double` in fewer steps, since no factor can bring a result back in range."""
+    exponent, logarithm = _exponent_double(_unflushed(y)), log_abs(x, precise=True).normalised()
+    t = exponent * logarithm
+    rough = exponent.hi * jnp.where(
+        is_zero(x), -np.inf, jnp.where(abs(x) < np.inf, logarithm.hi, abs(x))
+    )
+    k, m = exp_terms(t)
+    size = ldexp_positive(one_plus(m).rounded(), k)
+    size = from_bits(jnp.minimum(to_bits(size), bits_of(np.inf, x)), x.dtype)
+    size = jnp.where(rough < -750, 0, jnp.where(rough < 710, size, abs(rough + np.inf)))
+    return with_sign(jnp.where((exponent.hi == 0) | (abs(x) == 1), 1.0, size), x, y)
 
 
 def _small_integer_power(z: Array, p: Array) -> Parts:
@@ -227,12 +254,34 @@ def constant_power(x: Array, exponent: float) -> Array:
 
 
 def _short_product(n: int, x: Array) -> Array:
-    """`x**n` for 2, 3 or -1, which takes two roundings at most."""
-    least, y = jnp.finfo(x.dtype).minexp, lax.integer_pow(x, n)
-    shift = -(least // n) if n > 0 else least  # which lifts a subnormal result to about 1
-    lifted = lax.integer_pow(abs(x) * 2.0**shift, n) * 2.0 ** (-least - shift * n)
-    y = jnp.where(y == 0, flip_sign(times_tiny(lifted), y), y)
-    return y if n > 0 else jnp.where(x == 0, flip_sign(2.0**-least / over_tiny(x), x), y)
+    """`x**2` or `x**3`, which takes two roundings at most."""
+    least = jnp.finfo(x.dtype).minexp
+    shift = -(least // n)  # which lifts a subnormal result to about 1
+    y, lifted = lax.integer_pow(x, n), lax.integer_pow(abs(x) * 2.0**shift, n)
+    subnormal = times_tiny(lifted * 2.0 ** (-least - shift * n))
+    return jnp.where(abs(y) < 2.0**least, subnormal if n == 2 else flip_sign(subnormal, x), y)
+
+
+def _reciprocal(x: Array) -> Array:
+    """With one division, of which either side is scaled where the other is subnormal."""
+    limit, tiny = 2.0 ** -jnp.finfo(x.dtype).minexp, is_tiny(x)
+    huge = abs(x) > limit
+    y = jnp.where(tiny | huge, limit, jnp.ones_like(x)) / jnp.where(tiny, over_tiny(x), abs(x))
+    return flip_sign(jnp.where(huge, times_tiny(y), y), x)
+
+
+def _long_product(n: int, x: Array) -> Array:
+    """`x**n` by squaring in double words. `x` is moved towards 1, to keep each in range."""
+    shift, small, edge = -(-80 // abs(n)), abs(x) < 1, 2.0 ** (1076 / abs(n))
+    size = clamp(abs(x), 1 / edge, edge) * jnp.where(small, 2.0**shift, 2.0**-shift)
+    total = base = DoubleWord(size)
+    for digit in f"{abs(n):b}"[1:]:
+        total = total * total * base if digit == "1" else total * total
+    y = (total if n > 0 else quotient(DoubleWord(1.0), total)).rounded()
+    shift *= abs(n)
+    y = jnp.where(small == (n > 0), ldexp_positive(y, jnp.int64(-shift)), y * 2.0**shift)
+    y = jnp.where(jnp.isnan(x), x, y)
+    return flip_sign(y, x) if n % 2 else y
 
 
 def _half_power(root: Kernel, x: Array) -> Array:
@@ -250,17 +299,20 @@ def _constant_power(exponent: float) -> Function:
     def single(x: Array) -> Array:
         if n != exponent:
             return _half_power(sqrt if exponent > 0 else rsqrt, x)
+        if n in (0, 1):
+            return x if n else jnp.where(depends_on(x), 1, x)
         if n in (2, -1):
-            return _short_product(n, x)
-        return narrow(lax.integer_pow(widen(x), n), x.dtype)
+            return _short_product(n, x) if n > 0 else _reciprocal(x)
+        return lax.integer_pow(x.astype(jnp.float64), n)
 
     def double(x: Array) -> Array:
-        if n != exponent:
+        if n != exponent or -1 <= n <= 2:
             return single(x)
-        return _short_product(n, x) if n in (2, 3, -1) else pow_double(*beside(x))
+        return _short_product(n, x) if n == 3 else _long_product(n, x)
 
     def partials(_: Array, x: Array) -> list[Array]:
-        return [monomial(n, (x, n - 1)) if n == exponent else _derivative(1, 0)(*beside(x))]
+        short = n == exponent and -4 <= n <= 6 and n not in (0, 1)  # each factor rounds
+        return [monomial(n, (x, n - 1)) if short else _derivative(1, 0)(*beside(x))]
 
     return Function(
         name=f"pow_{exponent}",
@@ -268,10 +320,11 @@ def _constant_power(exponent: float) -> Function:
         single=single,
         double=double,
         partials=partials,
+        writes_subnormals=True,
     )
 
 
-CONSTANT_EXPONENTS = frozenset({-4, -3, -2, -1, -0.5, 0.5, 2, 3, 4, 5, 6})
+CONSTANT_EXPONENTS = frozenset({*range(-16, 17), -0.5, 0.5})
 
 
 def integer_power(x: Array, n: Array) -> Array:

@@ -1,41 +1,45 @@
 """`sqrt`, `rsqrt` and the real `cbrt`.
 
 Reduce:   a power of two takes a subnormal, or both parts of a complex number, into range.
-Rebuild:  the hardware's square root. float64 `rsqrt` corrects its reciprocal with an exact residue.
-Worst:    `sqrt` and `rsqrt` are correctly rounded for every float32. cbrt 0.5009 ULP at
-          -0x1.66eb72p+127.
-Fast:     the hardware's `rsqrt`.
+Rebuild:  the hardware's square root. `rsqrt` corrects its reciprocal with an exact residual, or in
+          float32 without `lax.fma` divides in float64. `cbrt` corrects an estimate from the bits.
+Worst:    `sqrt` is correctly rounded. rsqrt 0.50000003 ULP at 0x1.13e07p+127,
+          cbrt 0.5024 ULP at -0x1.ed182p+125.
+Fast:     the hardware's `rsqrt`, and `cbrt` with rounded products.
 Special:  `sqrt(-0)` is -0, and `rsqrt(-0)` is -inf. A negative subnormal gives NaN.
 Gradient: from the result, as `1 / (2y)`, `-y / (2x)` and `1 / (3 y**2)`.
 """
+
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core import compat
 from jaxops.core.primitives import Kernel
 from jaxops.kernels.fp.bits import (
+    bits_of,
     flip_sign,
     from_bits,
+    is_tiny,
+    places,
     to_bits,
 )
 from jaxops.kernels.fp.conversions import widen
-from jaxops.kernels.fp.double_word import DoubleWord, high_half
+from jaxops.kernels.fp.double_word import DoubleWord, balanced, high_half, residual
 from jaxops.kernels.fp.exponents import (
     common_scale,
-    is_special,
     ldexp,
     power_of_two,
     scaled_product,
 )
-from jaxops.kernels.fp.subnormals import over_tiny, scale_up
-from jaxops.kernels.fp.workarounds import clear_last_bit
+from jaxops.kernels.fp.polynomials import polynomial
+from jaxops.kernels.fp.subnormals import over_tiny
+from jaxops.kernels.fp.workarounds import clear_last_bit, keep_fused
 from jaxops.kernels.math.complex_parts import Parts, either_infinite, is_origin
 from jaxops.kernels.math.derivatives import closed_form, monomial
 from jaxops.kernels.math.function import Fast, Function
-
-_CBRT_BIAS = round((4 / 3 * 1023 - 0.066) * 2**20)  # the 0.066 centres the error
-_CBRT_BIAS_SINGLE = round((2 / 3 * 127 - 0.034) * 2**23)  # and so does the 0.034
 
 # Real
 
@@ -46,8 +50,11 @@ def sqrt_real(x: Array) -> Array:
 
 
 def _root(root: Kernel, exponent: float, x: Array) -> Array:
-    scale = float(jnp.finfo(x.dtype).tiny) ** exponent
-    return root(jnp.where(x == 0, flip_sign(over_tiny(x), x), x)) * jnp.where(x == 0, scale, 1)
+    """A subnormal is divided by `tiny`. Every negative number goes that way, and stays negative."""
+    bits = to_bits(x)
+    lifted = bits - 1 < (1 << places(x)) - 1  # -0 wraps round
+    y = root(jnp.where(lifted, from_bits(bits | bits_of(1, x), x.dtype) - 1, x))
+    return jnp.where(lifted, y * float(jnp.finfo(x.dtype).tiny) ** exponent, y)
 
 
 def reciprocal_root(x: Array) -> Array:
@@ -55,71 +62,49 @@ def reciprocal_root(x: Array) -> Array:
     return 1 / clear_last_bit(jnp.sqrt(x))
 
 
-def rsqrt_single(x: Array) -> Array:
-    return reciprocal_root(widen(x))
+def _corrected_rsqrt(x: Array) -> Array:
+    """An estimate, and a step from its exact residual. That is NaN for a zero or an infinity."""
+    root = keep_fused(jnp.sqrt(x))
+    y = keep_fused(1 / root)
+    error = residual(1.0, root, y) + residual(root, *balanced(x, y)) * y
+    return jnp.where(jnp.isnan(error), y, y + 0.5 * y * error)
 
 
 def rsqrt_double(x: Array) -> Array:
-    """An estimate, cut to 26 bits and corrected to second order."""
-    small, large = abs(x) < 2.0**-500, abs(x) > 2.0**500
-    x = jnp.where(small, scale_up(x, 600), x * jnp.where(large, 2.0**-600, 1.0))
-    y = high_half(reciprocal_root(x))
-    square = DoubleWord(y * y) * DoubleWord(x)
-    error = (1 - square.hi) - square.lo
-    y = jnp.where(is_special(x), y, y + y * error * (0.5 + 0.375 * error))
-    return y * jnp.where(small, 2.0**300, jnp.where(large, 2.0**-300, 1.0))
+    return _root(_corrected_rsqrt, -0.5, x)
+
+
+def rsqrt_single(x: Array) -> Array:
+    return rsqrt_double(x) if compat.HAS_FMA else reciprocal_root(widen(x))
 
 
 def rsqrt_fast(x: Array) -> Array:
     return _root(lax.rsqrt, -0.5, x)
 
 
-def cbrt_single(x: Array) -> Array:
-    """An estimate that is short enough to be cubed exactly, and a series in what that misses by.
+def cbrt_real(x: Array, exact_products: bool = True) -> Array:
+    """`x r**2 (1 - e)**(-2/3)`, where `r` is near `x**(-1/3)` and `e = 1 - x r**3`.
 
-    A third of the bits is within 4% of the root, and one step of Halley's method gives 15 bits.
+    A third of the bits, negated, is within 4% of that. One step improves it, with no division.
     """
-    small = abs(x) < 1
-    size = abs(jnp.where(small, scale_up(x, 72), x * 2.0**-6))
-    third = (to_bits(size).astype(x.dtype) * (1 / 3)).astype(jnp.int32)
-    y = from_bits(third + _CBRT_BIAS_SINGLE, x.dtype)
-    cube = y * y * y
-    y = _leading_12_bits(y * ((cube + 2 * size) / (2 * cube + size)))
-    square = _leading_12_bits(y * y)
-    e = clear_last_bit(((size - square * y) - (y * y - square) * y) / size)
-    root = y + y * e * (1 / 3 + e * (2 / 9 + e * (14 / 81)))  # `y * (1 - e)**(-1/3)`
-    return jnp.where(is_special(x), x, flip_sign(root * jnp.where(small, 2.0**-24, 4.0), x))
-
-
-def _leading_12_bits(x: Array) -> Array:
-    return from_bits(to_bits(x) & -(1 << 12), x.dtype)
-
-
-def _cbrt_estimate(x: Array) -> tuple[Array, Array]:
-    """The cube root of a positive float64 to 45 bits, and the reciprocal of its square.
-
-    A third of the bits, negated, is within 4% of `x**(-1/3)`, and Newton's method for that divides
-    by nothing.
-    """
-    high = (to_bits(x) >> 32).astype(jnp.int32)
-    r = from_bits((_CBRT_BIAS - lax.div(high, np.int32(3))).astype(jnp.int64) << 32, x.dtype)
-    for _ in range(2):
-        error = 1 - x * r * (r * r)
-        r += r * error * (1 / 3 + error * (2 / 9 + error * (14 / 81)))
-    return x * r * r, r * r
-
-
-def cbrt_double(x: Array) -> Array:
-    """One more step, from an estimate that is short enough for its square to be exact."""
-    small, large = abs(x) < 2.0**-500, abs(x) > 2.0**500
-    size = abs(jnp.where(small, scale_up(x, 600), x * jnp.where(large, 2.0**-600, 1.0)))
-    estimate, inverse_square = _cbrt_estimate(size)
-    y = high_half(estimate)
-    cube = DoubleWord(y * y) * DoubleWord(y)
-    step = ((size - cube.hi) - cube.lo) * inverse_square / 3
-    root = y + step * (1 + (estimate - y) * (estimate * inverse_square))
-    root *= jnp.where(small, 2.0**-200, jnp.where(large, 2.0**200, 1.0))
-    return jnp.where(is_special(x), x, flip_sign(root, x))
+    info, tiny = jnp.finfo(x.dtype), is_tiny(x)
+    size, half = jnp.where(tiny, over_tiny(x) * 2.0 ** (info.minexp % 3), abs(x)), info.bits // 2
+    bias = round((4 / 3 * (info.maxexp - 1) - 0.066) * 2 ** places(x))  # 0.066 centres the error
+    r = from_bits(bias - (to_bits(size) >> half) * (2**half // 3), x.dtype)
+    e = 1 - size * r * (r * r)
+    r += r * e * polynomial(e, (1 / 3, 2 / 9, 14 / 81))
+    series = (2 / 3, 5 / 9, 40 / 81, 110 / 243)[: 4 if x.itemsize == 8 else 2 + exact_products]
+    if exact_products:
+        r = high_half(r)  # whose square is exact
+        size_part, square = balanced(size, r * r)
+        y = DoubleWord(size_part) * DoubleWord(square)
+        e = residual(1.0, y.hi, r) - y.lo * r
+        root = y.hi + (y.lo + y.rounded() * e * polynomial(e, series))
+    else:
+        root = size * r * r
+        root += root * (e := residual(1.0, root, r)) * polynomial(e, series)
+    root = jnp.where(tiny, root * 2.0 ** (info.minexp // 3), root)
+    return jnp.where((size == 0) | (size == np.inf), x, flip_sign(root, x))
 
 
 # Complex
@@ -179,7 +164,8 @@ rsqrt = Function(
 cbrt = Function(
     name="cbrt",
     plain=jnp.cbrt,
-    single=cbrt_single,
-    double=cbrt_double,
+    single=cbrt_real,
+    double=cbrt_real,
+    fast=[Fast(partial(cbrt_real, exact_products=False), 1, 2)],
     partials=lambda y, _: [monomial(1 / 3, (y, -2))],
 )

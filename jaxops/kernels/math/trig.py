@@ -5,6 +5,7 @@ Reduce:   float32 to half turns, or quarter turns for `tan`, with no branch. flo
           The reduction of `sinc` is exact.
 Fit:      float32: `sin(pi*r)` by a polynomial and `tan` by a rational function, to 2**-35.
           float64: the sine and cosine of `abs(r) <= pi/4` as double words, to 2**-57.
+          `sinc` has its own, to 2**-58.
 Rebuild:  the quadrant picks the function and its sign. Complex numbers go by `hyperbolic`.
 Worst:    sin 0.5004 ULP at 0x1.9884dap+121, cos 0.5004 ULP at 0x1.4b8bep-5,
           tan 0.5004 ULP at 0x1.ef0b46p+92, sinc 0.5004 ULP at 0x1.1a2c28p-13.
@@ -25,12 +26,20 @@ from jaxops.core.primitives import Kernel
 from jaxops.kernels.exact.arithmetic import divide, multiply
 from jaxops.kernels.exact.logic import branch_on_all
 from jaxops.kernels.fp import coefficients as c
-from jaxops.kernels.fp.bits import flip_sign, low_bits, negate_if_odd, places, rint, to_bits
-from jaxops.kernels.fp.double_word import DoubleWord
+from jaxops.kernels.fp.bits import (
+    flip_sign,
+    low_bits,
+    nearest_integer,
+    negate_if_odd,
+    places,
+    rint,
+    to_bits,
+)
+from jaxops.kernels.fp.double_word import DoubleWord, add_product, quotient
 from jaxops.kernels.fp.exponents import common_scale, ldexp
 from jaxops.kernels.fp.polynomials import fitted, polynomial
 from jaxops.kernels.fp.subnormals import scale_up
-from jaxops.kernels.fp.workarounds import is_zero, prevent_duplication
+from jaxops.kernels.fp.workarounds import is_zero
 from jaxops.kernels.math.argument_reduction import (
     MODERATE,
     reduce_double,
@@ -105,23 +114,27 @@ def _unless_huge(kernel: Kernel, general: Callable[[], Function]) -> Kernel:
 
 
 def _sin_reduced(r: Array, k: Array) -> Array:
-    return negate_if_odd(r + r * (r * r) * fitted(r * r, c.SIN_FAST), low_bits(k))
+    return negate_if_odd(r + r * (r * r) * fitted(r * r, c.SIN_FAST), k)
 
 
 @identity_if_tiny
 def sin_fast(x: Array) -> Array:
-    k = rint(x / np.pi)
-    return _sin_reduced(_reduce_fast(x, k), k)
+    k, bits = nearest_integer(x, 1 / np.pi)
+    return _sin_reduced(_reduce_fast(x, k), bits)
 
 
 def cos_fast(x: Array) -> Array:
-    k = rint(x / np.pi + 0.5)
-    return _sin_reduced(_reduce_fast(x, k - 0.5), k)
+    k, bits = nearest_integer(x / np.pi + 0.5)
+    return _sin_reduced(_reduce_fast(x, k - 0.5), bits)
 
 
 def _once(kernel: Kernel) -> Kernel:
-    """XLA takes its own sine and cosine for cheap, and would repeat them across a broadcast."""
-    return lambda x: prevent_duplication(kernel(x), x)
+    """XLA takes its own sine and cosine for cheap, and would repeat them across a broadcast.
+
+    It never repeats a division. Unlike `prevent_duplication`, this one by 1 has no constant and
+    reads no bits, so XLA keeps its wider vectors.
+    """
+    return lambda x: kernel(x) / ((x == x) | (x != x)).astype(x.dtype)
 
 
 def cos_complex(x: Array, y: Array) -> Parts:
@@ -135,7 +148,7 @@ sin: Function = Function(
     double=sin_double,
     fast=[
         Fast(_unless_huge(sin_fast, lambda: sin), 3, 3),
-        native(_once(identity_if_tiny(jnp.sin)), double=0.51),
+        native(identity_if_tiny(_once(jnp.sin)), double=0.51),
     ],
     complex=rotated(sinh_complex),
     partials=lambda _, x: [cos(x)],
@@ -169,7 +182,7 @@ def tan_single(x: Array) -> Array:
 def _tan_of_reduced(x: Array, quadrant: Array, r: DoubleWord) -> Array:
     sine, cosine = sincos_up_to_sign(quadrant, r)
     # Below 2**-27 the cubic term is under half a unit, and the corrections could underflow.
-    return jnp.where(abs(x) < 2.0**-27, x, flip_sign((sine / cosine).rounded(), x))
+    return jnp.where(abs(x) < 2.0**-27, x, flip_sign(quotient(sine, cosine).rounded(), x))
 
 
 tan_double = _with_reduction(_tan_of_reduced)
@@ -177,10 +190,10 @@ tan_double = _with_reduction(_tan_of_reduced)
 
 @identity_if_tiny
 def tan_fast(x: Array) -> Array:
-    k = rint(x * (2 / np.pi))
+    k, bits = nearest_integer(x, 2 / np.pi)
     r = _reduce_fast(x, k / 2)
     y = r + r * (r * r) * fitted(r * r, c.TAN_FAST)
-    return jnp.where(low_bits(k) & 1 != 0, -1 / y, y)
+    return jnp.where(bits & 1 != 0, -1 / y, y)
 
 
 def _tan_derivative(y: Array, x: Array) -> Array:
@@ -202,8 +215,8 @@ tan: Function = Function(
 # sinc
 
 
-def _sinc_special_values(x: Array, quotient: Array) -> Array:
-    return jnp.where(abs(x) < 2.0**-30, 1.0, jnp.where(x - rint(x) == 0, 0.0, quotient))
+def _sinc_special_values(x: Array, y: Array) -> Array:
+    return jnp.where(abs(x) < 2.0**-30, 1.0, jnp.where(x - rint(x) == 0, 0.0, y))
 
 
 def sinc_single(x: Array) -> Array:
@@ -213,7 +226,14 @@ def sinc_single(x: Array) -> Array:
 
 
 def sinc_double(x: Array) -> Array:
-    return _sinc_special_values(x, (sincospi(x)[0] / (DoubleWord(x) * PI)).rounded())
+    """`sinc(r) * r / x`, where `r` is the distance from an integer."""
+    k = rint(x)
+    r = x - k
+    square, (lead, rest) = DoubleWord(r) * DoubleWord(r), c.SINC_QUADRATIC
+    near = add_product(1.0, square.hi, lead)
+    tail = r * r * polynomial(r * r, (rest, *c.SINC_DOUBLE)) + (near.lo + square.lo * lead)
+    y = (DoubleWord(near.hi, tail) * quotient(DoubleWord(r), DoubleWord(x))).rounded()
+    return _sinc_special_values(x, negate_if_odd(y, to_bits(abs(k) + 2.0 ** places(x))))
 
 
 def sinc_fast(x: Array) -> Array:

@@ -73,7 +73,7 @@ def starts_from_zero():
 
 
 def fuses_a_shared_quotient():
-    return fusions(compiled(jaxops.atan2, X, X)) == 1
+    return fusions(compiled(jaxops.accuracy(4)(jaxops.logaddexp), X, X)) == 1
 
 
 def computes_once():
@@ -116,6 +116,7 @@ CASES = {
     "add_with_signed_zero": (adds_a_constant_zero, lambda x, y: x + y, True),
     "sum_from_zero": (starts_from_zero, lambda x, axes: x.sum(axes), True),
     "clear_last_bit": (fuses_a_shared_quotient, lambda x: x, not NEW),
+    "keep_fused": (fuses_a_shared_quotient, lambda x: x, not NEW),
     "prevent_duplication": (computes_once, lambda result, x: result, True),
     "computed_once": (computes_a_mask_once, lambda x: x, True),
     "depends_on": (keeps_the_sharding, lambda x: jnp.ones_like(x, bool), True),

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from jax import lax
 
+import jaxops
+from jaxops.opinfo.database import INFOS
 from tests.support import assert_right, compiles_slowly, each_op
 
 
@@ -52,3 +54,27 @@ def test_a_subnormal_beside_a_constant(op, constants, x64):
 @each_op(lambda op: op.elementwise and op.arity == 1 and op.exact and "complex128" in op.takes)
 def test_a_subnormal_part_beside_a_constant_zero(op, x64):
     assert_right_beside(op, (0.0, -0.0), ["float32", "float64"], lambda a, b: [lax.complex(a, b)])
+
+
+def assert_right_if_known(op, dtypes, bound=None):
+    """The compiler folds some steps on a constant without flushing, and leaves the rest to run."""
+    sizes = {d: (jnp.finfo(d).smallest_subnormal, jnp.finfo(d).tiny * -0.75) for d in dtypes}
+    cases = [[np.array(x, d)] * op.arity for d in dtypes for x in sizes[d]]
+
+    def run(flag):
+        return [op.sample(*(jnp.where(flag, x, i + 1) for x in xs)) for i, xs in enumerate(cases)]
+
+    for xs, result in zip(cases, jax.jit(jaxops.accuracy(bound)(run))(True), strict=True):
+        assert_right(op, *xs, actual=result, limit=bound)
+
+
+def test_the_root_of_a_selected_subnormal(x64):
+    assert_right_if_known(INFOS["sqrt"], ["float64"])
+
+
+@pytest.mark.long
+@each_op(lambda op: op.group and not compiles_slowly(op))
+def test_a_selected_subnormal(op, x64):
+    for bound in (None, 1.0, 4) if op.group == "core" and op.arity == 1 else (None,):
+        limit = bound and max(bound, op.bound("float64"))
+        assert_right_if_known(op, ["float32", "float64"], limit)

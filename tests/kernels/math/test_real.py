@@ -9,7 +9,6 @@ import pytest
 from mpmath import mp
 
 import jaxops
-from jaxops.kernels.math.power import CONSTANT_EXPONENTS
 from jaxops.opinfo import samples
 from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import ulps
@@ -87,13 +86,29 @@ def test_exact_cases_are_exact(dtype, x64):
 def probes(dtype, count=300):
     """Special values, every exponent, and the magnitudes where small powers leave the range."""
     rng, info = np.random.default_rng(0), np.finfo(dtype)
-    edges = np.power.outer([float(info.tiny), float(info.max)], [1 / 2, 1 / 3, 0.9999]).ravel()
+    edges = np.power.outer(
+        [float(info.tiny), float(info.max)], [1 / 2, 1 / 3, 1 / 4, -1 / 3, 1 / 15, -1 / 16, 0.9999]
+    ).ravel()
     near = np.outer(edges, [1e-3, 0.3, -0.7, 0.999, 1.001]).ravel()
     spread = samples.spread(dtype, count, rng)
     return np.concatenate([samples.special_values(dtype), spread, near]).astype(dtype)
 
 
-@pytest.mark.parametrize("exponent", [*sorted(CONSTANT_EXPONENTS), 2.0, -1.0])
+@pytest.mark.parametrize(
+    "exponent",
+    [
+        -3,
+        -1.0,
+        -0.5,
+        0,
+        0.5,
+        1,
+        2,
+        3,
+        4,
+        *(pytest.param(n, marks=pytest.mark.long) for n in (-16, -2, 2.0, 7, 15)),
+    ],
+)
 def test_a_constant_exponent(exponent, x64):
     xs = [probes(np.float64, 60), probes(np.float32), every_value("bfloat16")]
     ys = jax.jit(lambda xs: [jaxops.pow(x, exponent) for x in xs])(xs)
