@@ -13,6 +13,7 @@ from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.comparisons import equal
 from jaxops.kernels.exact.logic import select
 from jaxops.kernels.fp.keys import decode, encode, sort_key
+from jaxops.kernels.fp.workarounds import materialize
 from jaxops.kernels.reductions.axes import (
     Axes,
     along_axes,
@@ -111,18 +112,48 @@ def _first_in_blocks(x: Array, least: bool, block: int = 1024) -> Array:
     return index + jnp.where(index < block, start, (rows - 1) * block)
 
 
+def _first_packed(maximum: Maximum, x: Array, *, axes: Axes, least: bool) -> Array:
+    """One pass, in which the index rides in the low bits of a key that has room for it."""
+    if x.dtype.itemsize > 4:
+        return _first(jnp.max, x, axes=axes, least=least)
+    packed = (sort_key(x, least).astype(jnp.int64) << 32) - positions(x, axes[0])
+    return -maximum(packed, axes).astype(jnp.int32)
+
+
+def _position_by_keys(x: Array, *, axes: Axes, least: bool) -> Array:
+    # Across rows the second of two passes would not vectorise.
+    first = _first if axes[0] == x.ndim - 1 else _first_packed
+    return first(reduce_max, x, axes=axes, least=least)
+
+
+def _block_size(length: int) -> int:
+    """A divisor near 32, or zero. Padding would cost more than the blocks save."""
+    sizes = (n for n in range(16, 65) if length % n == 0 and length >= 16 * n)
+    return min(sizes, key=lambda n: (n % 8 != 0, abs(n - 32)), default=0)
+
+
+def _position_by_blocks(x: Array, *, axes: Axes, least: bool) -> tuple[Array, Array]:
+    """XLA's own extremum of each block, and a search of the best. A zero may have been flushed."""
+    (axis,), first = axes, partial(_first_packed, jnp.max, axes=axes, least=least)
+    size = _block_size(x.shape[axis])
+    blocks = x.reshape(*x.shape[:axis], -1, size, *x.shape[axis + 1 :])
+    bests = _extremum_plain(blocks, axes=(axis + 1,), least=least)
+    number = materialize(first(bests))
+    take = partial(jnp.take_along_axis, axis=axis, mode="promise_in_bounds")
+    block = take(blocks, jnp.expand_dims(number, (axis, axis + 1))).squeeze(axis)
+    trusted = take(bests, jnp.expand_dims(number, axis)) != 0
+    return number * size + first(materialize(block)), trusted
+
+
 def _position_cpu(x: Array, *, axes: Axes, least: bool) -> Array:
     if not is_large(x) or x.size >= 2**31:
         return _first(jnp.max, x, axes=axes, least=least)
     if x.ndim == 1:
         return _first_in_blocks(x, least)
-    if axes[0] == x.ndim - 1:
-        return _first(reduce_max, x, axes=axes, least=least)
-    if x.dtype.itemsize > 4:
-        return _first(jnp.max, x, axes=axes, least=least)
-    # Across rows the second pass would not vectorise, so the index rides in the key's low bits.
-    packed = (sort_key(x, least).astype(jnp.int64) << 32) - positions(x, axes[0])
-    return -reduce_max(packed, axes).astype(jnp.int32)
+    in_blocks = x.dtype in (jnp.float32, jnp.float64) and _block_size(x.shape[axes[0]])
+    if in_blocks and MAX_IS_FAST_AND_KEEPS_NAN:
+        return with_fast_path(_position_by_keys, _position_by_blocks)(x, axes=axes, least=least)
+    return _position_by_keys(x, axes=axes, least=least)
 
 
 position = along_axes(
