@@ -22,7 +22,7 @@ FEW, MOST = 16, 48
 """The greatest `k` for short rows and for long ones. The work grows with its square."""
 _LEAST = 2**15
 _GROUP = 8
-_RUNS = np.arange(_GROUP, dtype=np.int32)[:, None]
+_RUNS = np.arange(_GROUP, dtype=np.int32)[None, :, None, None]
 _LOWEST, _HIGHEST, _LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max, 2**31 - 1
 
 
@@ -35,10 +35,10 @@ def beats_a_heap(shape: Sequence[int], k: int, axis: int) -> bool:
 
 def places(x: Array, k: int, axis: int) -> Array:
     """The indices of the `k` greatest, in order."""
-    last = jnp.moveaxis(x, axis, -1)
+    before, after = x.shape[: axis % x.ndim], x.shape[axis % x.ndim + 1 :]
     with jax.enable_x64():
-        index = _index(_best(last.reshape(-1, x.shape[axis]), k))
-    return jnp.moveaxis(index.reshape(*last.shape[:-1], k), -1, axis)
+        index = _index(_best(x.reshape(math.prod(before), x.shape[axis], -1), k))
+    return index.reshape(*before, k, *after)
 
 
 def _score(x: Array, index: Array) -> Array:
@@ -52,7 +52,7 @@ def _index(score: Array) -> Array:
 
 
 def _best(rows: Array, k: int) -> Array:
-    """The `k` best scores of each row, in order.
+    """The `k` best scores of each row, in order. Rows run along the middle one of three axes.
 
     The row is cut into `_GROUP` equal runs, and a group has one element from each. The runs of
     each round divide those of the last, so a winner's index gives its group in every round.
@@ -61,14 +61,14 @@ def _best(rows: Array, k: int) -> Array:
     while widths[-1] > 2 * _GROUP * k:
         widths.append(-(-widths[-1] // _GROUP))
     widths = [widths[-1] * _GROUP**i for i in reversed(range(len(widths)))]
-    tables = [_score(rows, lax.iota(np.int32, length))]
+    tables = [_score(rows, lax.iota(np.int32, length)[None, :, None])]
     for width in widths[1:]:
         table = _padded(tables[-1], _GROUP * width)
         tables.append(materialize(functools.reduce(lax.max, lax.split(table, [width] * _GROUP, 1))))
     best = _inserted(tables.pop(), k)
     for width in reversed(widths[1:]):
         index = lax.rem(_index(best), np.int32(width))[:, None] + width * _RUNS
-        index = index.reshape(len(rows), -1)
+        index = index.reshape(len(rows), -1, rows.shape[2])
         table, inside = tables.pop(), lax.min(index, np.int32(length - 1))
         scores = _take(table, index) if tables else _score(_take(rows, inside), index)
         best = _inserted(jnp.where(index < length, scores, _LOWEST), k)
@@ -76,7 +76,7 @@ def _best(rows: Array, k: int) -> Array:
 
 
 def _padded(scores: Array, width: int) -> Array:
-    return lax.pad(scores, _LOWEST, [(0, 0, 0), (0, width - scores.shape[1], 0)])
+    return lax.pad(scores, _LOWEST, [(0, 0, 0), (0, width - scores.shape[1], 0), (0, 0, 0)])
 
 
 def _inserted(scores: Array, k: int) -> Array:
@@ -87,7 +87,9 @@ def _inserted(scores: Array, k: int) -> Array:
         return materialize(lax.max(best, lax.min(above, score[None]))), None
 
     # Two steps of a loop write to each other's arrays, where one would need a copy.
-    return lax.scan(insert, jnp.full((k, len(scores)), _LOWEST), scores.T, unroll=2)[0].T
+    steps = scores.swapaxes(0, 1).reshape(scores.shape[1], -1)
+    best = lax.scan(insert, jnp.full((k, steps.shape[1]), _LOWEST), steps, unroll=2)[0]
+    return best.reshape(k, len(scores), -1).swapaxes(0, 1)
 
 
 def _take(rows: Array, index: Array) -> Array:
