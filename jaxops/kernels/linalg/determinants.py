@@ -1,4 +1,4 @@
-"""Determinants of small real matrices, as the product of the pivots.
+"""Determinants of small real matrices, as the product of the pivots, or for 2 x 2 in closed form.
 
 On the CPU even one tiny matrix takes these kernels. JAX's closed forms for 2 x 2 and 3 x 3 cancel
 or overflow in some versions, and from 4 x 4 on it goes by way of a logarithm.
@@ -17,7 +17,7 @@ from jax import Array, lax
 
 from jaxops.core.primitives import Kernel, over_leading_axes
 from jaxops.kernels.fp import exponents
-from jaxops.kernels.linalg import elimination, factorizations, fallback, solvers
+from jaxops.kernels.linalg import elimination, factorizations, fallback, solvers, two_by_two
 from jaxops.kernels.linalg.cofactors import cofactors
 from jaxops.kernels.linalg.entries import (
     LARGEST,
@@ -38,8 +38,8 @@ def _factors(a: Grid) -> tuple[list[Array], Array]:
     return factors, elimination.is_doubtful(rows)
 
 
-def _of_factors(combine: Callable[[list[Array]], Array], plain: Kernel) -> Kernel:
-    """The CPU's form of a function of the signed pivots."""
+def _of_factors(combine: Callable[[list[Array]], Array], plain: Kernel, closed: Kernel) -> Kernel:
+    """The CPU's form of a function of the signed pivots, which is `closed` for 2 x 2."""
 
     def of_grid(a: Grid) -> Array:
         factors, doubtful = _factors(a)
@@ -51,6 +51,8 @@ def _of_factors(combine: Callable[[list[Array]], Array], plain: Kernel) -> Kerne
         return combine([jnp.where(pivots[..., k] == k, 1, -1) * u[..., k, k] for k in steps])
 
     def cpu(a: Array) -> Array:
+        if is_small(a) and a.shape[-1] == 2:
+            return closed(a).astype(a.dtype)
         if is_small(a):
             return fallback.with_fallback(
                 unrolled(of_grid), functools.partial(by_lu, lax.linalg.lu)
@@ -113,12 +115,12 @@ def _log_jvp(operands: Any, tangents: Any) -> tuple[Array, Array]:
 
 
 def _kernel(
-    name: str, plain: Kernel, combine: Callable[[list[Array]], Array], jvp: Kernel
+    name: str, plain: Kernel, combine: Callable[[list[Array]], Array], closed: Kernel, jvp: Kernel
 ) -> Kernel:
-    return over_leading_axes(name, plain, cpu=_of_factors(combine, plain), jvp=jvp)
+    return over_leading_axes(name, plain, cpu=_of_factors(combine, plain, closed), jvp=jvp)
 
 
 _cofactors = kernel("cofactors", _cofactors_plain, _cofactor_grid)
-det = _kernel("det", jnp.linalg.det, _product, _det_jvp)
-sign = _kernel("det_sign", lambda a: jnp.linalg.slogdet(a)[0], _sign, _sign_jvp)
-log = _kernel("logabsdet", lambda a: jnp.linalg.slogdet(a)[1], _log, _log_jvp)
+det = _kernel("det", jnp.linalg.det, _product, two_by_two.det, _det_jvp)
+sign = _kernel("det_sign", lambda a: jnp.linalg.slogdet(a)[0], _sign, two_by_two.sign, _sign_jvp)
+log = _kernel("logabsdet", lambda a: jnp.linalg.slogdet(a)[1], _log, two_by_two.log, _log_jvp)
