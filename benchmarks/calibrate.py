@@ -257,7 +257,7 @@ def ratios(case: Case, layout: str, size: int, tiers: list[Any]) -> Iterator[tup
     functions = [call, *(ours(call, tier["max_ulp"]) for tier in tiers)]
     if layout.endswith(measured.IN_LOOP):
         functions = [partial(looped, function) for function in functions]
-        operands = [jnp.stack([x] * (2**18 // operands[-1].size)) for x in operands]
+        operands = [np.stack([x] * (2**18 // operands[-1].size)) for x in operands]
     elif layout == measured.SUMMED:
         functions = [partial(summed, function) for function in functions]
     return zip(tiers, speedups(functions, operands) if tiers else (), strict=True)

@@ -5,7 +5,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -71,15 +71,28 @@ def save(section: str, rows: Mapping[str, Any]) -> None:
     """Replace these rows of a section of `results.json`. Figures for AVX2 have their own."""
     known = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     section += " AVX2" * AVX2
-    known["machines"] = known.get("machines", {}) | {section: _machine()}
+    known.setdefault("machines", {})
     known[section] = known.get(section, {}) | json.loads(
         json.dumps(rows), parse_float=lambda text: float(f"{float(text):.4g}")
     )
+    _credit(known["machines"], section, rows.keys(), known[section].keys())
     sections = (
         f'"{name}": {{\n' + ",\n".join(f'  "{k}": {json.dumps(v)}' for k, v in part.items()) + "\n}"
         for name, part in known.items()
     )
     RESULTS.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+
+
+def _credit(machines: dict[str, Any], section: str, new: Set[str], every: Set[str]) -> None:
+    """A row from another machine than its section's is listed as "section: row", until all are."""
+    here = _machine()
+    usual = machines.setdefault(section, here)
+    found = {row: here if row in new else machines.get(f"{section}: {row}", usual) for row in every}
+    machines[section] = usual = usual if usual in found.values() else here
+    for row, machine in found.items():
+        machines.pop(f"{section}: {row}", None)
+        if machine != usual:
+            machines[f"{section}: {row}"] = machine
 
 
 def _machine() -> dict[str, Any]:

@@ -59,15 +59,23 @@ def machine(section: str) -> str:
 
 
 def machines() -> str:
-    """The usual machine, and the sections that were measured on another."""
-    sections: dict[str, list[str]] = defaultdict(list)
-    for section in RESULTS["machines"]:
-        sections[machine(section)].append(f"`{section}`")
-    usual, *others = sorted(sections, key=lambda name: -len(sections[name]))
-    exceptions = (
-        f"\nThe figures of {', '.join(sections[name])} are from {name}." for name in others
-    )
-    return f"Measured on the CPU backend: {usual}." + "".join(exceptions)
+    """The usual machine, and the sections or ops that were measured on another."""
+    found: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for key in RESULTS["machines"]:
+        section, _, row = key.partition(": ")
+        found[machine(key)][section] |= dict.fromkeys(row.split()[:1])
+
+    def listed(section: str, ops: dict[str, None]) -> str:
+        core = {name for name, info in INFOS.items() if info.group == "core"}
+        names = ["the core ops", *(op for op in ops if op not in core)] if core <= {*ops} else ops
+        return f"`{section}`" + f" (only {', '.join(names)})" * bool(ops)
+
+    usual = max(found, key=lambda name: sum(not ops for ops in found[name].values()))
+    lines = [f"Measured on the CPU backend: {usual}."]
+    for name, sections in found.items():
+        if others := [listed(s, ops) for s, ops in sections.items() if name != usual or ops]:
+            lines.append(f"The figures of {', '.join(others)} are from {name}.")
+    return "\n".join(lines)
 
 
 def suite(group: str) -> str:
