@@ -1,5 +1,6 @@
 """What the tools call to take a program in any form. ONNX and PyTorch are imported on demand."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +12,8 @@ import jax
 from jaxops.core.pytorch import is_module, is_tensor
 from jaxops.frontends.onnx import arguments, loading
 from jaxops.frontends.onnx.function import OnnxFunction, from_onnx
+from jaxops.frontends.onnx.operations import UnsupportedGraphError
+from jaxops.frontends.onnx.reading import read_model
 from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import require_callable
 from jaxops.policy.tables import Table
@@ -38,6 +41,8 @@ def launches(
     """With no arguments, the shapes are those that the graph declares."""
     from jaxops.frontends.onnx import launches, structure  # which import ONNX
 
+    with contextlib.suppress(UnsupportedGraphError):  # which is raised only if it is not damaged
+        read_model(graph.model, seed=0)
     given = {}
     if args or kwargs:
         given = arguments.of_graph(graph.model.graph, *for_jax((args, kwargs)))

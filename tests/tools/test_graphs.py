@@ -93,3 +93,16 @@ def test_drift_does_not_blame_a_convolution_for_its_weights_overflow():
     model, x = graph(text, w=normal(2, 2, 3) * 1e5), normal(1, 2, 4) / 100
     report = jaxops.drift(model, precision_mode="force_fp16")(x)
     assert {fault.op for fault in report.faults} == {"astype"}
+
+
+@pytest.mark.parametrize(
+    "nodes", ["y = Relu(absent)", "z = Relu(x)", "y = Add(x)", "y = Add(x, n)"]
+)
+def test_explain_does_not_pass_a_damaged_graph(nodes):
+    with pytest.raises(ValueError, match="damaged"):
+        jaxops.explain(graph(f"(float[4] x) => (float[4] y) {{ {nodes} }}", n=1), "A2")()
+
+
+def test_a_shape_that_depends_on_data_is_refused_with_what_to_do():
+    with pytest.raises(TypeError, match=r"NonZero node 'node_y'.*adapt_onnx"):
+        jaxops.drift(graph("(float[16] x) => (int64[1, n] y) { y = NonZero(x) }"))(X[0])

@@ -17,6 +17,10 @@ from jaxops.policy import spellings
 from jaxops.policy.targets import target
 
 _NAMED_ERRORS = (TypeError, ValueError, IndexError, values.DataDependentError)
+_UNTRACEABLE = (
+    "the shape of its result depends on data, so this tool cannot trace it. `explain` and "
+    "`adapt_onnx` take such a graph, and `onnx.utils.extract_model` cuts it before that node."
+)
 
 
 def run_graph(graph: Graph, given: Mapping[str, Any]) -> list[Any]:
@@ -84,6 +88,8 @@ def _inside(node: Node) -> Iterator[None]:
     except _NAMED_ERRORS as error:
         if node.implied:
             raise
+        if isinstance(error, values.DataDependentError) and marks.is_marking() and not node.graphs:
+            error.args = (_UNTRACEABLE,)
         if type(error) not in _NAMED_ERRORS:
             error.add_note(f"It was raised by the {node}.")
         else:

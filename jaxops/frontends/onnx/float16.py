@@ -32,13 +32,14 @@ _Held = MutableMapping[str, dict[int, str]]
 def stored(x: np.ndarray) -> np.ndarray:
     """A constant in float16.
 
-    A mask leaves room for what is added to it, and a lone epsilon does not become zero.
+    A mask leaves room for what is added to it, and a lone epsilon is not lost beside 0 or 1.
     """
     epsilon, tiny, largest = limits(FLOAT16)
     if x.size and not (-largest <= x.min() and x.max() <= largest):
         x = np.where(np.isfinite(x), np.where(x < -largest, -ROOM, np.minimum(x, largest)), x)
     if x.size == 1:
         x = np.copysign(np.maximum(abs(x), (x != 0) * epsilon * tiny), x)
+        x = np.where((1 - epsilon / 2 < x) & (x < 1), 1 - epsilon / 2, x)
     return np.asarray(x, FLOAT16)
 
 
@@ -95,7 +96,8 @@ class _Converter:
     def _constant(self, name: str, tensor: Any, held: _Held) -> Any:
         """Its float16 form, if a node needs that. It takes the name, unless both are needed."""
         held[name] = {SINGLE: name}
-        if HALF not in (wanted := self._wanted[name]) or tensor.data_type != SINGLE:
+        wanted = self._wanted[name]
+        if HALF not in wanted or tensor.data_type != SINGLE or name in self._structure.inputs:
             return None
         held[name] = (
             {SINGLE: name, HALF: self._new(name, HALF)} if SINGLE in wanted else {HALF: name}

@@ -16,6 +16,9 @@ STANDARD = ("", "ai.onnx")
 ANY_OPERAND = ("Shape", "Size", "Cast")
 """These take a float in whichever dtype it is at hand."""
 
+REARRANGE = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
+"""The result of each has the values of its first operand."""
+
 _SMALL = 1024  # elements of a constant that shape inference may need to read
 _TYPED_BY_ATTRIBUTE = ("Cast", "ConstantOfShape")
 _READ_SHAPES = ("Shape", "Size")
@@ -158,7 +161,11 @@ class Structure:
         for name, x in self.constants.items():
             self.dtypes[name] = onnx.helper.tensor_dtype_to_np_dtype(x.data_type)
             self.shapes[name] = tuple(x.dims)
-        self.inputs = {x.name for x in model.graph.input} - self.constants.keys()
+        declared = {x.name for x in model.graph.input}
+        # Older exporters list every weight as an input. Where only some are, those have defaults.
+        if not declared.issuperset(x.name for x in model.graph.initializer):
+            self.constants = {k: x for k, x in self.constants.items() if k not in declared}
+        self.inputs = declared - self.constants.keys()
         self.outputs = {x.name for graph in graphs(model.graph) for x in graph.output}
         """Those of the subgraphs too."""
 
@@ -167,7 +174,11 @@ class Structure:
             if x.name in shapes:
                 dtype = x.type.tensor_type.elem_type
                 x.type.CopyFrom(onnx.helper.make_tensor_type_proto(dtype, shapes[x.name]))
-        for graph in graphs(onnx.shape_inference.infer_shapes(light, data_prop=True).graph):
+        try:
+            inferred = onnx.shape_inference.infer_shapes(light, check_type=True, data_prop=True)
+        except onnx.shape_inference.InferenceError as error:
+            raise ValueError(f"the model is damaged: {' '.join(str(error).split())}") from None
+        for graph in graphs(inferred.graph):
             for x in (*graph.value_info, *graph.output, *graph.input):
                 tensor = x.type.tensor_type
                 if tensor.elem_type:

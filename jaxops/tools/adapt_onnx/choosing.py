@@ -55,7 +55,7 @@ class Choice:
             "not_run": narrowable.keys() - ranges.ran,
             "chip": [x for x in narrowable if self._needs(x, "float32", "float16")],
             "count": [x.name for x in (*ranges.positions(), *ranges.sizes())],
-            "range": [x.name for x in ranges.crowded()],
+            "range": [x.name for x in (*ranges.crowded(), *ranges.exposed())],
         }
         return {x: why for why, group in groups.items() for x in group if x in self.nodes}
 

@@ -104,7 +104,7 @@ def _unchecked(inputs: Mapping[str, Any], exact: Mapping[str, np.ndarray]) -> It
         yield f"For these inputs {listed(empty)} has no elements."
     floats = {name: x for name, x in exact.items() if is_float(x) and x.size}
     if broken := [k for k, x in floats.items() if np.isnan(x).any() or not np.isfinite(x).any()]:
-        yield f"For these inputs {listed(broken)} is not finite even in float32."
+        yield f"For these inputs {listed(broken)} is not finite in the original graph."
 
 
 def _files(path: Path | None) -> tuple[Path, ...]:

@@ -67,7 +67,9 @@ def _problems(plan: OnnxPlan) -> Iterator[Finding]:
         modules = [row.module for row in rows if row.module]
         place = located(listed(modules, 1) if modules else "", first.source)
         title = f"{place}: {listed(row.op for row in rows)} in {first.dtype}"
-        details = [*filter(None, (first.reason, first.advice))]
+        is_kept = first.module in {row.module for row in plan.wide}
+        advice = "it is kept in float32 all the same, as below" if is_kept else first.advice
+        details = [*filter(None, (first.reason, advice))]
         yield Finding(Mark(_title(engine), tone), title, first.code, details)
 
 

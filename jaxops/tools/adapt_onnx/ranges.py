@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxops.frontends.onnx.float16 import ROOM
-from jaxops.frontends.onnx.structure import Structure
+from jaxops.frontends.onnx.structure import Structure, graphs
 from jaxops.precision.floats import FLOAT16, FLOAT32, limits
 from jaxops.precision.masks import masks
 
@@ -19,6 +19,13 @@ _AS_LARGE = (
     *("Reshape", "Squeeze", "Unsqueeze", "Cast", "Identity"),
 )
 _PERIODIC = ("Sin", "Cos")
+_JOINS = ("Concat", "Where", "ScatterND", "ScatterElements")
+# To these, one very negative value is as good as another.
+_ABSORBS = (
+    *("Softmax", "Exp", "Sigmoid", "Tanh", "Erf", "Relu", "Softplus", "Clip", "Max", "Equal"),
+    *("ReduceMax", "ReduceLogSumExp", "MaxPool", "GlobalMaxPool", "ArgMax", "TopK", "Shape"),
+)
+_ORDERS = ("Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 
 
 class Ranges:
@@ -32,7 +39,10 @@ class Ranges:
         self.elements = 0
         """How many a run reads and writes."""
         self._large: set[str] = set()
+        self._masks: set[str] = set()  # constants that float16 can hold only as another mask
         self._counts: set[str] = set()  # wide integers that are more than zeros and ones
+        states = (x.name for g in list(graphs(structure.model.graph))[1:] for x in g.input)
+        self._counters = {x for x in states if set(structure.shapes.get(x, (None,))) <= {1}}
         self._mask = -math.inf  # at or below this, a value stands for minus infinity
 
     def __call__(self, node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
@@ -65,6 +75,9 @@ class Ranges:
         if not (low >= -ROOM and high < math.inf):
             if is_given and (masked := _masked(x)).size:
                 self._mask = max(self._mask, float(masked.max()) / 2)
+                if masked.min() < -_LARGEST:
+                    # A constant can be stored nearer to zero. A cast would make an input infinite.
+                    (self._large if name in self._structure.inputs else self._masks).add(name)
             x = x[np.isfinite(x) & (x > self._mask)]
             low, high = float(x.min(initial=0)), float(x.max(initial=0))
         self.peaks[name] = max(-low, high, self.peaks.get(name, 0.0))
@@ -80,11 +93,25 @@ class Ranges:
             if not large.isdisjoint((*node.input, *node.output)):
                 yield node
 
+    def exposed(self) -> Iterator[Any]:
+        """The nodes that take a mask to where its value matters: a comparison or an output."""
+        structure, masked = self._structure, set(self._masks)
+        carriers = []
+        for node in structure.nodes:
+            if node.op_type not in _ABSORBS and not masked.isdisjoint((*node.input, *node.output)):
+                masked.update(filter(structure.is_float32, node.output))
+                carriers.append(node)
+        needed = {x.name for x in structure.model.graph.output} & masked
+        for node in reversed(carriers):
+            if node.op_type in _ORDERS or not needed.isdisjoint(node.output):
+                needed.update(masked.intersection(node.input))
+                yield node
+
     def positions(self) -> Iterator[Any]:
         """The nodes that compute floats from positions, which grow with the input.
 
-        float16 holds the integers only up to 2,048. They end where they meet data or a layer's
-        weights, or have been through a sine.
+        float16 holds the integers only up to 2,048. They end where they are computed with data or a
+        layer's weights, or have been through a sine.
         """
         structure, found = self._structure, set[str]()
         data = {x for x in structure.inputs if structure.is_float32(x)}
@@ -92,7 +119,8 @@ class Ranges:
         for node in structure.nodes:
             floats = [*filter(structure.is_float32, node.input)]
             results = [*filter(structure.is_float32, node.output)]
-            if not data.isdisjoint(floats):
+            is_joined = node.op_type in _JOINS and not found.isdisjoint(floats)
+            if not (data.isdisjoint(floats) or is_joined):
                 data.update(results)
             elif results and (self._starts_a_count(node) or not found.isdisjoint(floats)):
                 (data if node.op_type in _PERIODIC else found).update(results)
@@ -102,8 +130,10 @@ class Ranges:
 
     def _starts_a_count(self, node: Any) -> bool:
         """A lone size, as in 1/sqrt(width), is only a scale."""
+        if node.op_type in ("Add", "Sub"):
+            return not self._counters.isdisjoint(node.input)
         if node.op_type != "Cast" or node.input[0] not in self._counts:
-            return bool(node.op_type == "Range")
+            return node.op_type in ("Range", "CumSum")
         shape = self._structure.shapes.get(node.input[0], (None,))
         return node.input[0] in self._structure.variable or set(shape) - {1} != set()
 

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.frontends.onnx.structure import Structure
+from jaxops.frontends.onnx.structure import REARRANGE, Structure
 
 _TOKENS = 512
 _MOST_BATCHES = 8
 _VOCABULARY = 64  # the fewest rows of a table of tokens
-_PASS_ON = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
 
 
 def batches(structure: Structure, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -44,7 +43,7 @@ def _tables(structure: Structure) -> dict[str, int]:
         table = node.input[0] if node.op_type == "Gather" else None
         if table in structure.constants and structure.is_float32(table):
             indices, rows = node.input[1], structure.constants[table].dims[0]
-        elif node.op_type in _PASS_ON and node.output[0] in found:
+        elif node.op_type in REARRANGE and node.output[0] in found:
             indices, rows = node.input[0], found[node.output[0]]
         else:
             continue

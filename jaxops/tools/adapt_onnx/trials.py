@@ -11,7 +11,7 @@ from jaxops.frontends.onnx.float16 import stored
 from jaxops.frontends.onnx.function import OnnxFunction
 from jaxops.frontends.onnx.graph import Around
 from jaxops.frontends.onnx.narrowing import Narrow, Narrowing
-from jaxops.frontends.onnx.structure import Structure
+from jaxops.frontends.onnx.structure import REARRANGE, Structure
 from jaxops.precision.errors import Reference, Standard, Verdict, ratio
 from jaxops.precision.floats import FLOAT16, FLOAT32, is_float, limits
 from jaxops.precision.masks import masks
@@ -152,12 +152,23 @@ def _as_it_is(_: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
 
 
 def _probes(structure: Structure) -> Iterator[str]:
-    """The last floats before each integer output. A few labels that agree prove little."""
+    """The floats that are judged beside the outputs, which could hide their errors.
+
+    These are the last ones before an integer output, since a few labels that agree prove little,
+    and the parts of a joined one, such as a detector's scores beside its boxes in pixels.
+    """
     graph = structure.model.graph
     outputs = {x.name for x in graph.output}
-    behind = {x for x in outputs if not structure.is_float32(x)}
+    behind = set(outputs)
     for node in reversed(graph.node):
-        if not behind.isdisjoint(node.output) and not structure.is_folded(node):
-            operands = structure.variable.intersection(node.input) - outputs
+        if not (results := behind.intersection(node.output)) or structure.is_folded(node):
+            continue
+        operands = sorted(structure.variable.intersection(node.input) - outputs)
+        if not all(map(structure.is_float32, results)):
             yield from filter(structure.is_float32, operands)
             behind.update(x for x in operands if not structure.is_float32(x))
+        elif node.op_type == "Concat":
+            yield from operands
+            behind.update(operands)
+        elif node.op_type in REARRANGE:
+            behind.add(node.input[0])

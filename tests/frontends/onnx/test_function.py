@@ -136,3 +136,8 @@ def test_an_index_out_of_range(f):
 def test_wrong_arguments(f, args, kwargs, error, message):
     with pytest.raises(error, match=message):
         f(*args, **kwargs)
+
+
+def test_a_norm_has_a_gradient_at_zero():
+    function = jaxops.from_onnx(parse("g (float[2] x) => (float[1] y) { y = ReduceL2(x) }"))
+    assert jax.grad(lambda x: function(x)[0])(np.zeros(2, np.float32)).tolist() == [0, 0]

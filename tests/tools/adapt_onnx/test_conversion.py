@@ -188,3 +188,57 @@ def test_a_local_function_keeps_its_default_attribute():
     plan = converted(model, X)
     assert plan.ok
     assert error(run(plan.model, X), np.where(X < 0, X / 8, X)) < 0.002
+
+
+def test_scores_are_judged_apart_from_the_large_boxes_beside_them():
+    model = graph(
+        """(float[n, 16] x) => (float[32, n] y) {
+            boxes = Mul(x, big)  a = Add(x, big)  scores = Sub(a, big)
+            both = Concat<axis=1>(boxes, scores)  y = Transpose(both) }""",
+        big=1000.0,
+    )
+    assert error(run(converted(model, X).model, OTHER)[16:], run(model, OTHER)[16:]) < 0.002
+
+
+_LONG = np.ones(5001, bool)
+_LATE = np.eye(1, 5002, 5001, np.float32)[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "example", "other"),
+    [
+        (
+            "(bool[n] m) => (float[n] y) { k = Cast<to=1>(m) c = CumSum(k, axis) y = Sin(c) }",
+            [_LONG[:16]],
+            [_LONG],
+        ),
+        (
+            """(float[n] x) => (float[2] y) {
+                v, i = TopK(x, one)  f = Cast<to=1>(i)  y = Concat<axis=0>(v, f) }""",
+            [X[0]],
+            [_LATE],
+        ),
+        (
+            """(float[16] x, bool[16] m) => (float[16] y) {
+                a = Where(m, x, low)  e = Less(a, edge)  y = Where(e, x, a) }""",
+            [X[0], _LONG[:16]],
+            [X[0], X[1] > 0],
+        ),
+        (
+            "(float[16] x, float[16] m) => (float[16] y) { a = Add(x, m) y = Softmax(a) }",
+            [X[0], np.float32(X[1] > 0) * np.float32(-1e9)],
+            [X[0], np.full(16, -1e9, np.float32)],
+        ),
+    ],
+)
+def test_counts_and_masks_hold_for_inputs_unlike_the_example(text, example, other):
+    model = graph(text, axis=0, one=[1], low=-1e9, edge=-1e8)
+    plan = converted(model, *example)
+    np.testing.assert_allclose(run(plan.model, *other), run(model, *other), 0, 0.005)
+
+
+def test_an_input_with_a_default_stays_an_input():
+    text = "(float[n, 16] x, float[16] w) => (float[n, 16] y) { h = Mul(x, w)  y = Add(h, b) }"
+    model = graph(text, w=X[0], b=X[1])
+    plan = converted(model, X)
+    assert error(run(plan.model, X, X[2]), run(model, X, X[2])) < 0.002

@@ -12,7 +12,8 @@ from jax import Array, lax
 from jaxops.frontends.onnx.ops.elementwise import divide
 from jaxops.frontends.onnx.ops.table import Flag, Ints, axis_of, op, scalar, vector
 from jaxops.frontends.onnx.values import convert, is_float
-from jaxops.ops.elementwise.exp_log import log, sqrt
+from jaxops.kernels.reductions.norms import norm
+from jaxops.ops.elementwise.exp_log import log
 from jaxops.ops.reductions import extrema, moments, scans, sorting, sums
 
 Axes = tuple[int, ...]
@@ -65,7 +66,7 @@ _reduction("ReduceMean", _mean, np.int64)
 _reduction("ReduceMax", _max)
 _reduction("ReduceMin", _min)
 _reduction("ReduceL1", lambda x, axes: _sum(abs(x), axes))
-_reduction("ReduceL2", lambda x, axes: sqrt(_sum(x * x, axes)), np.float64)
+_reduction("ReduceL2", lambda x, axes: norm(x, axes=axes, p=2.0), np.float64)
 _reduction("ReduceSumSquare", lambda x, axes: _sum(x * x, axes))
 _reduction("ReduceLogSum", lambda x, axes: log(_sum(x, axes)), np.float64)
 _reduction("ReduceLogSumExp", moments.logsumexp, np.float64)
