@@ -84,7 +84,8 @@ def beta_tails(mp: Any, a: Any, b: Any, x: Any) -> tuple[Any, Any]:
     if max(a, b) < TINY:
         return b / (a + b), a / (a + b)
     if (least := min(a, b)) < TINY**2:
-        tail = beta_tails(mp, *(max(v, mp.mpf(TINY**2)) for v in (a, b)), x)[a < b]
+        floor = mp.mpf(TINY**2)
+        tail = beta_tails(mp, max(a, floor), max(b, floor), x)[a < b]
         return _pair(tail * (least / TINY**2), b < a)
     with mp.extraprec(_bits(mp, a, b) + _bits(mp, least)):
         total, spread = a + b, mp.sqrt(a * b / (a + b))
