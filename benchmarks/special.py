@@ -242,7 +242,9 @@ def cell(found: Sequence[Any], rows: np.ndarray, scale: float) -> str:
     share = np.mean(np.array(errors) > 1000)
     worst = max(errors)
     figure = f"{worst:.2g}" if worst < 10 else f"{worst:.0f}" if worst < 1000 else f"{worst:.0e}"
-    return figure.replace("e+0", "e").replace("e+", "e") + (f" / {100 * share:.2g}%" if share else "")
+    return figure.replace("e+0", "e").replace("e+", "e") + (
+        f" / {100 * share:.2g}%" if share else ""
+    )
 
 
 def error_rows(name: str, libraries: dict[str, Any], count: int, seed: int) -> list[list[str]]:
