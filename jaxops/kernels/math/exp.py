@@ -38,7 +38,7 @@ from jaxops.kernels.fp.exponents import (
 from jaxops.kernels.fp.polynomials import fitted, polynomial
 from jaxops.kernels.fp.workarounds import is_zero
 from jaxops.kernels.math.complex_parts import Parts, identity_if_small, is_origin
-from jaxops.kernels.math.function import Fast, Function, fused, native
+from jaxops.kernels.math.function import Fast, Function, fused, identity_if_tiny, native
 from jaxops.kernels.math.sincos import sincos_double
 
 # float32
@@ -266,7 +266,7 @@ expm1 = Function(
     plain=jnp.expm1,
     single=expm1_single,
     double=expm1_double,
-    fast=[Fast(expm1_fast, 2, 2), native(jnp.expm1, double=1)],
+    fast=[Fast(expm1_fast, 2, 2), native(identity_if_tiny(jnp.expm1), double=1)],
     complex=expm1_complex,
     partials=lambda _, x: [exp(x)],
     identity_below=2.0**-26,
