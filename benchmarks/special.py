@@ -286,7 +286,7 @@ def main(
     kinds = ("run, ms", "compile, ms") if times else ("values", "derivatives")
     columns = [f"float{bits} {kind}" for bits in (32, 64) for kind in kinds]
     print(f"JAX {jax.__version__}", table(["function", "library", *columns], []), sep="\n\n")
-    for name in names or [name for name in CASES if name in jaxops.scipy.special.__all__]:
+    for name in names or [name for name in CASES if name in vars(jaxops.scipy.special)["__all__"]]:
         libraries = {"JAX": getattr(jax.scipy.special, name)}
         if ours and name in NAMES:
             libraries["jaxops"] = getattr(jaxops.scipy.special, name)

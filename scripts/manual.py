@@ -40,7 +40,7 @@ def scipy_names() -> str:
     """They are those of the newest JAX, whichever is installed."""
     ours = [
         name
-        for name in linalg.__all__
+        for name in vars(linalg)["__all__"]
         if inspect.unwrap(getattr(linalg, name)).__module__.startswith("jaxops.")
     ]
     found = {"special": NAMES.keys() & {*special.CASES, *special.UNMEASURED}, "linalg": ours}

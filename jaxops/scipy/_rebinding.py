@@ -8,7 +8,7 @@ import functools
 import inspect
 import sys
 from types import FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.scipy.special
@@ -47,7 +47,7 @@ def _rebound(module: str) -> dict[str, Any]:
     replaced = {name: ours for name, value in original.items() if (ours := _replacement(value))}
     scope, copies = original | replaced, {}
     for name, value in original.items() if replaced else ():
-        inner = value.__wrapped__ if isinstance(value, jax.stages.Wrapped) else value
+        inner = cast(Any, value).__wrapped__ if isinstance(value, jax.stages.Wrapped) else value
         if not isinstance(inner, FunctionType) or inner.__globals__ is not original:
             continue
         copy = FunctionType(inner.__code__, scope, name, inner.__defaults__, inner.__closure__)

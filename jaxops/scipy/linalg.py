@@ -15,9 +15,6 @@ from jaxops import linalg as _ops
 from jaxops.namespaces.names import adopted
 from jaxops.scipy._names import fill as _fill
 
-if TYPE_CHECKING:
-    from jax.scipy.linalg import *  # type: ignore[assignment]  # noqa: F403
-
 solve_triangular = _ops.solve_triangular
 
 
@@ -108,3 +105,6 @@ def svd(
 
 
 _fill(globals())
+
+if TYPE_CHECKING:  # last, so that our definitions keep their names
+    from jax.scipy.linalg import *  # type: ignore[assignment]  # noqa: F403
