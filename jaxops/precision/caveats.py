@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxops.precision.assessment import Assessment
 from jaxops.precision.decisions import Flip
+from jaxops.precision.errors import SWAMPED
 from jaxops.precision.floats import is_inexact
 from jaxops.precision.subject import Doubt
 from jaxops.reports.display import listed, located
@@ -83,4 +84,11 @@ def doubts(assessment: Assessment) -> list[Doubt]:
                 f"rounding the inputs makes {verdict.part_floor:.2g}"
             )
             subject.doubt(verdict.part, reason)
+    for i, x in results.items() if not assessment.failing else ():
+        if x.narrow_dtype is not None and verdicts[i].harm > SWAMPED and i not in swamped:
+            reason = (
+                f"its error is {verdicts[i].harm:.2g}, which storing it in {x.narrow_dtype} "
+                "explains. Keep the updated values in float32"
+            )
+            subject.doubt(x.name, reason)
     return list(subject.doubts.values())

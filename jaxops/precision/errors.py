@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.precision.floats import SINGLE, is_inexact, wide
+from jaxops.precision import updates
+from jaxops.precision.blocks import Part, blocks, only_finite, row_squares
+from jaxops.precision.floats import SINGLE, is_inexact
 
 FLOORS = 4.0
 """How many floors an array's error may be, in the L2 norm."""
@@ -22,9 +24,11 @@ ROUNDINGS = 3.0
 LOST = 1 / 3
 """The share of an update that storing it may round away."""
 
-_SWAMPED = 0.25
+SWAMPED = 0.25
+"""An error that is too large to call healthy, even where nothing could have avoided it."""
+
+_BIAS_FLOORS = 12.0  # a momentum of 0.9 in bfloat16 is 5 floors off
 _NO_DIGIT = 0.5  # an error that only two floors excuse
-_BLOCK = 1 << 14
 _FALSE_ALARMS = 1e-3  # the chance that too few runs make some sound row look wrong
 
 
@@ -42,30 +46,6 @@ def is_noise(size: Any, distance: Any, epsilon: float) -> Any:
     return (size < 16 * 2.0**-52 / max(epsilon, SINGLE) * distance) & (distance < math.inf)
 
 
-def blocks(width: int, *arrays: Any) -> Iterator[tuple[slice, list[Any]]]:
-    """Some rows of each array at a time, as 64-bit floats, so that no whole array is copied."""
-    tables: Any = [x if x is None else np.reshape(np.asarray(x), (-1, width)) for x in arrays]
-    dtypes = [None if x is None else _computed_in(x) for x in tables]
-    height = max(_BLOCK // width, 1)
-    for top in range(0, len(tables[0]), height):
-        for left in range(0, width, _BLOCK):
-            part = slice(top, top + height), slice(left, left + _BLOCK)
-            pairs = zip(tables, dtypes, strict=True)
-            yield part[0], [x if x is None else np.asarray(x[part], dtype) for x, dtype in pairs]
-
-
-def _computed_in(x: np.ndarray) -> Any:
-    return wide(x.dtype) if is_inexact(x) or x.dtype == np.bool_ else float
-
-
-def largest(magnitudes: Any, reference: Any) -> float:
-    """Of those where the reference is finite. It is infinite if one of them is not finite."""
-    found = magnitudes.max()
-    if not found < math.inf:
-        found = np.max(magnitudes, initial=0.0, where=np.isfinite(reference))
-    return math.inf if math.isnan(found) else float(found)
-
-
 class Distance(NamedTuple):
     """An array beside a `Reference`. Squares are in the reference's own unit."""
 
@@ -76,9 +56,11 @@ class Distance(NamedTuple):
     slack: float
     """The most that an element's own roundings allow, in the measure of `error`."""
     squares: np.ndarray
-    """The squared distance of each row."""
+    """The squared distance of each row, and then of each column that is judged."""
     beyond: np.ndarray
     """The same, less each element's own roundings."""
+    bias: float = 0.0
+    """That of an update which is stored in a half type. See `updates.bias`."""
 
 
 class Verdict(NamedTuple):
@@ -89,7 +71,7 @@ class Verdict(NamedTuple):
     tolerance: float
     """The error that would be allowed."""
     part: str
-    """The array, or the row of it, that is furthest past its allowance."""
+    """The array, or the row or column of it, that is furthest past its allowance."""
     part_error: float
     """In the L2 norm, relative to that part."""
     part_floor: float
@@ -100,7 +82,7 @@ class Verdict(NamedTuple):
     @property
     def is_swamped(self) -> bool:
         """Whether it passes only because rounding the inputs would leave as little of it."""
-        return self.excess <= 1 and _SWAMPED < self.part_error < 2 * ROW_FLOORS * self.part_floor
+        return self.excess <= 1 and SWAMPED < self.part_error < 2 * ROW_FLOORS * self.part_floor
 
     @property
     def harm(self) -> float:
@@ -127,6 +109,8 @@ class Standard:
     """Whether it may be next to nothing, as a margin or one leaf of a gradient may."""
     row_axes: int = 0
     """How many leading axes number the rows that are each judged alone."""
+    by_columns: bool = False
+    """Whether each column is judged alone too, so that a small one does not hide in the rows."""
 
 
 class Reference:
@@ -141,7 +125,12 @@ class Reference:
         self.exact = exact.view(np.uint8) if exact.dtype == np.bool_ else exact
         self._masks, self._width = masks, math.prod(exact.shape[standard.row_axes :])
         self.runs, self.is_lost = 0, False
-        self._spread, self._spread_squared, self._sizes = np.zeros((3, exact.size // self._width))
+        self.narrow_dtype: Any = None
+        """The half type that an update is stored in."""
+        height = exact.size // self._width
+        self._rows, self._columns = slice(height), slice(height, None)
+        lines = height + self._width * standard.by_columns
+        self._spread, self._spread_squared, self._sizes = np.zeros((3, lines))
         self.scale, self.is_finite, self._unit = 0.0, True, 1.0
         self._measure()
         if self.scale and not 1e-60 < self.scale < 1e60:  # its fourth power would leave the range
@@ -150,34 +139,39 @@ class Reference:
 
     def _measure(self) -> None:
         arrays = self.exact, self.before, self._masks
-        for rows, (exact, before, masks) in blocks(self._width, *arrays):
+        for part, (exact, before, masks) in blocks(self._width, *arrays):
             sizes = abs(exact if before is None else exact - before)
             sizes = sizes if masks is None else np.where(masks, 0, sizes)
-            finite = _finite(sizes)
+            finite = only_finite(sizes)
             self.is_finite &= finite is sizes
             self.scale = max(self.scale, float(finite.max()))
-            self._sizes[rows] += self._squares(finite)
+            self._add_squares(self._sizes, part, finite, self._unit)
 
-    def _squares(self, x: np.ndarray) -> np.ndarray:
-        return _squares(x if self._unit == 1 else x / self._unit)
+    def _add_squares(self, totals: np.ndarray, part: Part, x: np.ndarray, unit: float = 1) -> None:
+        x = x if unit == 1 else x / unit
+        totals[self._rows][part[0]] += row_squares(x)
+        if self.standard.by_columns:
+            totals[self._columns][part[1]] += row_squares(x.T)
 
     def distance(self, actual: Any) -> Distance:
         squares, beyond = np.zeros((2, len(self._sizes)))
         greatest = slack = 0.0
-        for rows, gaps, allowed in self._gaps(actual):
+        for part, gaps, allowed in self._gaps(actual):
             greatest, slack = max(greatest, float(gaps.max())), max(slack, float(allowed.max()))
-            squares[rows] += self._squares(gaps)
+            self._add_squares(squares, part, gaps, self._unit)
             if (gaps > allowed).any():
-                beyond[rows] += self._squares(np.maximum(gaps - allowed, 0))
-        error = ratio(greatest, self.scale)
-        return Distance(error, greatest, ratio(slack, self.scale), squares, beyond)
+                self._add_squares(beyond, part, np.maximum(gaps - allowed, 0), self._unit)
+        error, bias = ratio(greatest, self.scale), 0.0
+        if self.narrow_dtype is not None:
+            bias = updates.bias(self.exact, actual, self.before, self.narrow_dtype) / self._unit
+        return Distance(error, greatest, ratio(slack, self.scale), squares, beyond, bias)
 
-    def _gaps(self, actual: Any) -> Iterator[tuple[slice, np.ndarray, Any]]:
+    def _gaps(self, actual: Any) -> Iterator[tuple[Part, np.ndarray, Any]]:
         """How far each element is off, and how far its own roundings would take it."""
         standard = self.standard
         own = standard.roundings * standard.growth / 2
         arrays = self.exact, actual, self.before, self._masks
-        for rows, (exact, x, before, masks) in blocks(self._width, *arrays):
+        for part, (exact, x, before, masks) in blocks(self._width, *arrays):
             gaps, sizes = abs(x - exact), abs(exact)
             if before is None:
                 allowed = sizes * (own * max(standard.epsilon, standard.stored))
@@ -185,15 +179,15 @@ class Reference:
                 stored = SINGLE if self.is_lost else standard.stored
                 allowed = abs(exact - before) * (own * standard.epsilon) + sizes * stored
             # The tail of a softmax may underflow, where that is nothing beside its row.
-            typical = np.sqrt(self._sizes[rows, None] / self._width) * self._unit
+            typical = np.sqrt(self._sizes[self._rows][part[0], None] / self._width) * self._unit
             allowed += np.minimum(standard.spacing, typical * (standard.epsilon / 2))
             if not gaps.max() < math.inf:
                 gaps = np.where(np.isfinite(exact), np.where(np.isnan(gaps), math.inf, gaps), 0)
-                allowed = _finite(allowed)
+                allowed = only_finite(allowed)
             if masks is not None:  # a mask may overflow, and does not count if it is near
                 gaps = np.where(masks & ((x == -math.inf) | (gaps <= allowed)), 0, gaps)
                 allowed = np.where(masks, 0, allowed)
-            yield rows, gaps, allowed
+            yield part, gaps, allowed
 
     def add_run(self, perturbed: Any, before: Any = None) -> None:
         """Take in what a perturbed run has made of the array, and of the input that it updates.
@@ -202,11 +196,11 @@ class Reference:
         """
         self.runs += 1
         arrays = self.exact, perturbed, self.before, before, self._masks
-        for rows, (exact, x, old, moved, masks) in blocks(self._width, *arrays):
-            shift = _finite(abs(x - exact if old is None else (x - moved) - (exact - old)))
-            shift = np.square(shift / self._unit) * (True if masks is None else ~masks)
-            self._spread[rows] += shift.sum(1)
-            self._spread_squared[rows] += _squares(shift)
+        for part, (exact, x, old, moved, masks) in blocks(self._width, *arrays):
+            shift = only_finite(abs(x - exact if old is None else (x - moved) - (exact - old)))
+            shift = shift / self._unit * (True if masks is None else ~masks)
+            self._add_squares(self._spread, part, shift)
+            self._add_squares(self._spread_squared, part, shift * shift)
 
     def within(self, distance: Distance, tolerance: float) -> Verdict:
         """The verdict by a fixed tolerance. If integers must be equal, any miss counts as 1."""
@@ -220,42 +214,69 @@ class Reference:
         whole = self._of_array(distance, tests)
         if len(self._sizes) == 1:
             return whole
-        row = self._of_rows(distance, tests)
-        fails = any(x.excess > 1 and x.is_settled for x in (whole, row))
+        parts = [self._of_rows(distance, tests)]
+        parts += [self._of_columns(distance, tests)] if self.standard.by_columns else []
+        row = max(parts, key=lambda x: max(x.excess, 1))
+        fails = any(x.excess > 1 and x.is_settled for x in (whole, *parts))
         # A row is named if the array's figures would hide it.
         is_hidden = row.excess > 1 and (whole.excess <= 1 or row.part_error > 8 * whole.part_error)
         return (row if is_hidden else whole)._replace(
             excess=max(whole.excess, row.excess),
-            is_settled=fails or (whole.is_settled and row.is_settled),
+            is_settled=fails or all(x.is_settled for x in (whole, *parts)),
         )
 
     def _of_array(self, distance: Distance, tests: int) -> Verdict:
-        columns = distance.beyond, self._spread, self._spread_squared
-        beyond, spread, squared = (x.sum(keepdims=True) for x in columns)
+        totals = distance.beyond, self._spread, self._spread_squared, distance.squares, self._sizes
+        beyond, spread, squared, (off,), (size,) = (
+            x[self._rows].sum(keepdims=True) for x in totals
+        )
         (excess,), is_settled = self._excesses(
             beyond, spread, squared, FLOORS, self.exact.size, tests
         )
-        error = math.sqrt(ratio(distance.squares.sum(), self._sizes.sum()))
-        floor = math.sqrt(ratio(spread[0] / max(self.runs, 1), self._sizes.sum()))
+        error = math.sqrt(ratio(off, size))
+        floor = math.sqrt(ratio(spread[0] / max(self.runs, 1), size))
         if self.is_lost and floor < 1:  # a change that is all noise cannot be lost
             excess = max(excess, error / LOST)
         elif excess <= 1 and self.before is not None and self.standard.stored > SINGLE:
             # Several roundings of the sum may lose what one would not.
             excess = max(excess, error / max(LOST, FLOORS * floor))
+            least = max(floor, self.standard.epsilon / 2) * self.standard.growth
+            excess = max(excess, ratio(distance.bias, _BIAS_FLOORS * least * math.sqrt(size)))
             is_settled = excess <= 1 or self.runs >= 3
         elif excess <= 1 and error > _NO_DIGIT and not self.standard.may_vanish:
             excess, is_settled = max(excess, min(ratio(error, 2 * floor), error / _NO_DIGIT)), False
-        return self._of_part(self.name, slice(None), distance, excess, is_settled)
+        return self._of_part(self.name, self._rows, distance, excess, is_settled)
 
     def _of_rows(self, distance: Distance, tests: int) -> Verdict:
-        # A row that is zero in theory has no scale of its own.
-        real = ~is_noise(np.sqrt(self._sizes), np.sqrt(distance.squares), self.standard.epsilon)
-        columns = distance.beyond * real, self._spread, self._spread_squared
-        rows, is_settled = self._excesses(*columns, ROW_FLOORS, self._width, tests * len(real))
-        worst = int(np.argmax(rows))
+        worst, *found = self._worst_line(self._rows, self._width, distance, tests)
         index = np.unravel_index(worst, self.exact.shape[: self.standard.row_axes])
         name = f"{self.name}[{', '.join(map(str, index))}]"
-        return self._of_part(name, slice(worst, worst + 1), distance, rows[worst], is_settled)
+        return self._of_part(name, slice(worst, worst + 1), distance, *found)
+
+    def _of_columns(self, distance: Distance, tests: int) -> Verdict:
+        """Only a gross error counts: that of a column's weights does not average out in it."""
+        standard, height = self.standard, self._rows.stop
+        gross = half_the_digits(max(standard.epsilon, standard.stored))
+        counted = distance.beyond * (distance.squares > gross**2 * self._sizes)
+        worst, *found = self._worst_line(
+            self._columns, height, distance._replace(beyond=counted), tests
+        )
+        line = slice(height + worst, height + worst + 1)
+        return self._of_part(f"{self.name}[..., {worst}]", line, distance, *found)
+
+    def _worst_line(
+        self, lines: slice, length: int, distance: Distance, tests: int
+    ) -> tuple[int, Any, Any]:
+        """Of the rows or of the columns: its index, its excess, and whether all are settled."""
+        # One that is zero in theory has no scale of its own.
+        real = ~is_noise(np.sqrt(self._sizes), np.sqrt(distance.squares), self.standard.epsilon)
+        beyond, spread, squared = (
+            x[lines] for x in (distance.beyond * real, self._spread, self._spread_squared)
+        )
+        found, is_settled = self._excesses(
+            beyond, spread, squared, ROW_FLOORS, length, tests * len(beyond)
+        )
+        return int(np.argmax(found)), found.max(), is_settled
 
     def _of_part(
         self, name: str, rows: slice, distance: Distance, excess: float, is_settled: bool
@@ -288,34 +309,10 @@ class Reference:
         past = excesses > 1
         if not past.any():
             return excesses, True
-        freedom = np.clip(_finite(3 * spread[past] ** 2 / spread_squared[past]), runs, runs * width)
+        freedom = np.clip(
+            only_finite(3 * spread[past] ** 2 / spread_squared[past]), runs, runs * width
+        )
         chance = np.sqrt(fdtri(freedom / runs, freedom, 1 - _FALSE_ALARMS / tests))
         excesses[past] = np.maximum(excesses[past] / np.maximum(chance / 3, 1), 1)
         hopeless = self.runs and np.isinf(beyond).any()
         return excesses, bool(hopeless or (self.runs >= 3 and excesses.max() > 1))
-
-
-def _squares(x: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", x, x)
-
-
-def _finite(x: np.ndarray) -> np.ndarray:
-    return x if x.max(initial=0) < math.inf else np.where(np.isfinite(x), x, 0)
-
-
-def norms(exact: Any, before: Any) -> tuple[float, float]:
-    """Of an update: the squared norms of the change, and of the input that it changes."""
-    change = size = 0.0
-    for _, (x, old) in blocks(np.size(exact), exact, before):
-        change, size = change + _squared_norm(x - old), size + _squared_norm(old)
-    return change, size
-
-
-def rounded_away(exact: Any, dtype: Any) -> float:
-    """The squared norm of what storing an array in `dtype` loses."""
-    return sum(_squared_norm(x.astype(dtype) - x) for _, (x,) in blocks(np.size(exact), exact))
-
-
-def _squared_norm(x: np.ndarray) -> float:
-    found = np.vdot(x, x).real
-    return float(found if found < math.inf else _squares(_finite(abs(x)))[0])

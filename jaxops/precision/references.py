@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from jaxops.jaxpr.eager import is_numeric
-from jaxops.precision import errors
 from jaxops.precision.decisions import Flip
 from jaxops.precision.errors import LOST, Reference, Standard
 from jaxops.precision.floats import FLOAT16, FLOAT32, SINGLE, floats, is_inexact, limits
 from jaxops.precision.lineage import Lineage
 from jaxops.precision.masks import masks
 from jaxops.precision.subject import Subject
+from jaxops.precision.updates import norms, rounded_away
 
 _SMALL_CHANGE = 1 / 4  # of its input. A larger change has nothing to hide behind
 _NO_CHANGE = 1e-11  # float64's own noise is below this share of the input
+_COLUMN = 8  # elements. One alone may be a tail, which `1 + tanh(x)` loses to no harm
 _MARGINS = 3  # a margin has no roundings of its own, so it gets more floors
 
 
@@ -44,18 +45,22 @@ def of_results(
             found[i] = Reference(names[i], exact, standard)
             continue
         before, is_lost = updates.get(i, (None, False))
+        row_axes = 0 if i in updates else _row_axes(lineage, actual.ndim)
         standard = replace(
             standard,
             stored=limits(actual.dtype).epsilon,
             spacing=_spacing(max(epsilon, limits(actual.dtype).epsilon)),
             growth=_growth(lineage),
             may_vanish="backward" in lineage.flags,
-            row_axes=0 if i in updates else _row_axes(lineage, actual.ndim),
+            row_axes=row_axes,
+            by_columns=row_axes == actual.ndim - 1 and math.prod(actual.shape[:-1]) >= _COLUMN,
         )
         name = f"the change in {names[i]}" if i in updates else names[i]
         masked = masks(exact) if lineage.masked else None
         found[i] = Reference(name, exact, standard, masked, before)
         found[i].is_lost = is_lost
+        if i in updates and standard.stored > SINGLE and not is_lost:
+            found[i].narrow_dtype = actual.dtype
     return found
 
 
@@ -111,9 +116,9 @@ def _updates(
         for x in inputs:
             before = subject.originals.get(id(x), x)
             if is_inexact(actual) and x.shape == actual.shape:
-                change, size = errors.norms(exact, before)
+                change, size = norms(exact, before)
                 if _NO_CHANGE**2 * size < change < _SMALL_CHANGE**2 * size:
-                    found[i] = x, errors.rounded_away(exact, actual.dtype), change
+                    found[i] = x, rounded_away(exact, actual.dtype), change
     # In float32 some leaf always has a gradient too small to matter. It counts if all are lost.
     all_lost = sum(x[1] for x in found.values()) > LOST**2 * sum(x[2] for x in found.values())
     return {

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxops.core.pytorch import is_module
@@ -76,14 +77,14 @@ def diverge(
     module that made it. Two layers match if they have the same elements, after any reshape and
     after moving one axis. The port may also hold a layer in two or three parts, as one value for
     each example, or without its exact repeats. Results are paired by key, by position or else by
-    value. Mask values, such as -1e9, are left out where both sides have one.
+    value. Mask values, such as -1e9, are left out where both sides have one. A JAX port runs op by
+    op. If it is jitted, its results are those of the compiled program.
 
     Limits:
-        - A JAX port runs op by op, so a fault that only `jit` causes is not seen. Use `compare` on
-          the compiled result.
         - A fault below the rounding noise is not seen, such as a wrong epsilon in a norm whose
           input is large.
-        - A port that returns only some of the golden's results is judged on those.
+        - A port that returns only some of the golden's results is judged on those, and what it
+          does not compute is counted as unmatched.
         - A golden that is itself inaccurate, such as a one-pass variance, differs from an accurate
           port.
         - A layer whose heads or rows are ordered differently is unmatched, so a fault there may be
@@ -122,7 +123,8 @@ def _port(actual: Any, args: Any, kwargs: Any) -> Port:
 
         recording = torch_layers.record(actual, args, kwargs)
         return RecordedPort(recording, torch_layers.shadows(actual, args, kwargs, recording))
-    return TracedPort(jax_layers.traced("diverge", actual, *for_jax((args, kwargs))))
+    subject = jax_layers.traced("diverge", actual, *for_jax((args, kwargs)))
+    return TracedPort(subject, isinstance(actual, jax.stages.Wrapped))
 
 
 def _named(prefix: str, args: Any, kwargs: Any) -> dict[str, Any]:

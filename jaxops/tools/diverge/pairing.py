@@ -136,6 +136,7 @@ class Pairing:
 
 def _kept(x: Computed) -> _Kept:
     array = np.asarray(x.array)
+    judged = array if x.compiled is None else np.asarray(x.compiled)
     if not (x.shadow and is_inexact(array)):
-        return _Kept(x.where, array, None)
-    return _Kept(x.where, array, compact(np.asarray(widen(array) - x.shadow())))
+        return _Kept(x.where, judged, None)
+    return _Kept(x.where, judged, compact(np.asarray(widen(array) - x.shadow())))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxops.jaxpr import eager
 from jaxops.jaxpr.execution import Place
 from jaxops.precision.evaluator import Value
 from jaxops.precision.float64 import Float64
@@ -37,6 +38,8 @@ class Computed(NamedTuple):
     array: Any
     shadow: Callable[[], Any] | None = None
     """Gives the value in 64 bits, where the port can be run so."""
+    compiled: Any = None
+    """What a jitted port really returns for it."""
 
 
 class Port:
@@ -46,8 +49,9 @@ class Port:
 
 
 class TracedPort(Port):
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, is_jitted: bool) -> None:
         self._subject = subject
+        self._is_jitted = is_jitted and not subject.has_effects_with_results
 
     def run(self, visit: Callable[[Computed], None], shadowed: bool) -> dict[str, Computed]:
         count = 0
@@ -66,7 +70,13 @@ class TracedPort(Port):
 
         shadow = _Shadow(self._subject)
         outputs = jax_layers.run(self._subject, shown, *[shadow] * shadowed)
-        return {where: computed(x) for where, x in outputs.items()}
+        compiled = self._compiled() if shadowed and self._is_jitted else {}
+        return {k: computed(x)._replace(compiled=compiled.get(k)) for k, x in outputs.items()}
+
+    def _compiled(self) -> dict[str, Any]:
+        top, application = self._subject.walk.top, self._subject.application
+        results = eager.run_jitted(top, application.concrete("diverge"))
+        return dict(zip(application.results, results, strict=True))
 
 
 class _Shadow(Float64):

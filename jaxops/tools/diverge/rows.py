@@ -80,7 +80,10 @@ def _explained(
     is_elsewhere = computed and computed.error <= judged.allowed[first] < judged.error(first)
     if match and is_elsewhere:
         found = match.where
-        advice = "The port computes it, but returns something else in its place, or transposes it."
+        advice = (
+            "The port computes it, but returns something else in its place, or transposes it. If "
+            "the port is jitted, try it without `jit`."
+        )
     elif not match and all(x.size != size for x in pairing.values):
         advice = "No value of the port has its size. Compare the shapes."
     elif match and match.error == math.inf:

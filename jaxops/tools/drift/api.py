@@ -64,6 +64,8 @@ def drift(
 
     - A network's gradient is judged by whole arrays, and in a half type gets 1.5 times the
       allowance.
+    - An update in a half type also fails if its errors lean one way, as when a decay of 0.999
+      rounds to 1. That takes a hundred elements or more to show.
     - Whatever is added to a fully masked row is meant to be lost, and is not judged.
     - A large angle is perturbed no more than one turn would be, so rotary angles in bfloat16 are a
       fault.
@@ -76,8 +78,9 @@ def drift(
 
     Limits:
         - Arguments count as exact, so weights that you rounded before the call are not judged.
-        - A fault that touches only the small elements of a row is missed. Return their logarithms,
-          or those elements alone.
+        - Rows are judged at their own scale, and so are columns of 8 elements or more. Single
+          elements are not, or the tail of a GELU would be a fault. To judge small ones, return
+          their logarithms, or those elements alone.
         - These are reported as unjudged: callbacks and other compiled code, float64 steps, a NaN
           that any precision would give, arguments or results that are all zeros, and a result that
           is corrupted only under `jit`.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops.precision.errors import blocks, largest
+from jaxops.precision.blocks import blocks, largest
 
 
 class Survey(NamedTuple):

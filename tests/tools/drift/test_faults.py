@@ -164,6 +164,38 @@ def test_a_fault_is_blamed_where_it_is_made(f, x, op, cause):
     assert str(report).startswith("1 fault corrupts the result")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "decay", "spread", "is_wrong"),
+    [(BF16, 0.999, 10, True), (BF16, 0.99, 1, True), (BF16, 0.9, 1, False), (F16, 0.75, 1, False)],
+)
+def test_a_moving_average_fails_if_its_decay_is_rounded_away(dtype, decay, spread, is_wrong):
+    def f(mean, x):
+        return decay * mean + (1 - decay) * x
+
+    mean, x = (np.random.default_rng(1).normal(size=(2, 512)) * [[1], [spread]]).astype(dtype)
+    rate = 1 - float(np.array(decay, dtype))
+    assert (abs(rate / (1 - decay) - 1) > 0.1) == is_wrong
+    report = jaxops.drift(f)(mean, x)
+    assert ("constant" in [fault.cause for fault in report.faults]) == is_wrong
+    assert str(report).startswith("Healthy") != is_wrong
+
+
+def test_an_update_that_is_nearly_lost_is_not_called_healthy():
+    w = np.linspace(1, 1.9, 64).astype(BF16)
+    report = jaxops.drift(jnp.add)(w, np.resize([0.0113, -0.0113], 64).astype(BF16))
+    assert (report.faults, [x.op for x in report.unjudged]) == ([], ["the change in result"])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_small_column_is_judged_as_a_small_row_is(transposed):
+    def f(x):
+        return jnp.stack([100 * x, (1 + x / 1000) - 1], -1 if transposed else 0)
+
+    report = jaxops.drift(f)(NORMAL.ravel().astype(BF16))
+    assert report.worst.name == ("result[..., 1]" if transposed else "result[1]")
+    assert report.worst.error > 0.9  # bfloat16 absorbs nearly every term
+
+
 def test_a_table_that_was_rounded_before_the_call_is_found():
     first = jaxops.drift(lambda x: jnp.sin(x * ROUNDED_RATES))(POSITIONS).first
     assert (first.cause, first.dtype) == ("constant", "bfloat16")
