@@ -34,6 +34,8 @@ _WRAPS_A_FUNCTION = "out_memory_spaces" in inspect.signature(compute_on).paramet
 MAX_IS_FAST_AND_KEEPS_NAN = jax.__version_info__ >= (0, 12, 2)
 # Before this, XLA drops an `optimization_barrier` and then fuses across it.
 BARRIER_ENDS_A_FUSION = jax.__version_info__ >= (0, 12)
+# XLA reuses one kernel for two that differ only in a float constant, if both flush to zero.
+CONFUSES_SUBNORMAL_CONSTANTS = jax.__version_info__ < (0, 12, 2)
 # XLA mixes up the elements of a transposed complex constant when it converts a part of it.
 MISFOLDS_COMPLEX_CONSTANTS = jax.__version_info__ < (0, 10, 2)
 # The `inline` with which a `jit` leaves no equation in an outer trace. In 0.12, `True` leaves one.

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxops.core import compat
 from jaxops.core.primitives import Kernel, elementwise, is_single_device, primitive
 from jaxops.kernels.fp.bits import FLUSHED
 from jaxops.kernels.fp.workarounds import fold_slices, is_zero, materialize, move_as_bits
@@ -21,13 +22,16 @@ def _nonzero_exact(x: Array) -> Array:
 _nonzero = elementwise("nonzero", lambda x: x != 0, exact=_nonzero_exact, dtype=bool)
 
 
+_AS_BITS = FLUSHED if compat.CONFUSES_SUBNORMAL_CONSTANTS else (jnp.dtype(jnp.bfloat16),)
+
+
 def select(condition: Array, x: Array, y: Array) -> Array:
     """`jnp.where`, for operands of one dtype."""
-    return (_select if x.dtype == jnp.bfloat16 else jnp.where)(condition, x, y)
+    return (_select if x.dtype in _AS_BITS else jnp.where)(condition, x, y)
 
 
 def _select_exact(condition: Array, x: Array, y: Array) -> Array:
-    if x.dtype != jnp.bfloat16:
+    if x.dtype not in _AS_BITS:
         return jnp.where(condition, x, y)
     return move_as_bits(lambda *arrays: [jnp.where(*arrays)], condition, x, y)[0]
 

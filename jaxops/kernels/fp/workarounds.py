@@ -49,14 +49,15 @@ def is_nan(x: ArrayLike) -> Array:
 
 
 def move_as_bits(move: Callable[..., list[Array]], *arrays: Array) -> list[Array]:
-    """`move(*arrays)`, for a function that only copies elements of bfloat16, or writes zeros.
+    """`move(*arrays)`, for a function that only copies elements of floats, or writes zeros.
 
     XLA selects bfloat16 by way of float32, and before JAX 0.12 some loops copy it so, which
     flushes subnormals. It travels as integers instead. The product of neighbours is even, so the
     last step changes nothing, but it keeps the compilers from cancelling the two bit casts.
     """
-    moved = move(*(to_bits(x) if x.dtype == jnp.bfloat16 else x for x in arrays))
-    return [from_bits(bits ^ (bits * (bits + 1) & 1), jnp.bfloat16) for bits in moved]
+    dtype = next(x.dtype for x in arrays if jnp.issubdtype(x.dtype, jnp.floating))
+    moved = move(*(to_bits(x) if x.dtype == dtype else x for x in arrays))
+    return [from_bits(bits ^ (bits * (bits + 1) & 1), dtype) for bits in moved]
 
 
 # Rounding

@@ -126,6 +126,26 @@ def test_a_condition_made_from_the_operand_keeps_its_bfloat16(shape):
         np.testing.assert_array_equal(np.array(found, float), formula(np, x.astype(float)))
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+def test_a_constant_zero_and_a_constant_subnormal_stay_apart(dtype):
+    x = np.resize(np.array([1, 0, NAN], dtype), 64)
+    constants = np.array([0, jnp.finfo(dtype).smallest_subnormal], dtype)
+
+    def f(xp, x):
+        chosen = [xp.where(x > 0.5, x, c) for c in constants]
+        return chosen + [xp.where(xp.isnan(x), c, x) for c in constants]
+
+    with jax.enable_x64(dtype == "float64"):
+        found = jax.jit(lambda x: f(jaxops, x) + [jaxops.nan_to_num(x, nan=c) for c in constants])(
+            x
+        )
+    with np.errstate(invalid="ignore"):
+        expected = f(np, x)
+    assert [np.asarray(y).tobytes() for y in found] == [
+        y.tobytes() for y in expected + expected[2:]
+    ]
+
+
 def test_where_alone_gives_indices():
     x = f32([0, 1e-40, -0.0, NAN])
     assert_identical(jaxops.where(x)[0], np.int32([1, 3]))
