@@ -34,7 +34,12 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "sphinx_book_theme"
 html_title = f"jaxops {release}"
-html_theme_options = {"show_toc_level": 2, "use_download_button": False, "footer_content_items": []}
+html_theme_options = {
+    "show_toc_level": 2,
+    "use_download_button": False,
+    "footer_content_items": [],
+    "navbar_persistent": [],  # the sidebar has a search box already
+}
 html_static_path = ["static"]
 html_css_files = ["style.css"]
 html_copy_source = False

@@ -30,4 +30,9 @@ subtrees:
   - caption: Notebooks
     entries:
       - file: notebooks/tour
-      - glob: notebooks/*
+      - file: notebooks/accelerate
+      - file: notebooks/drift
+      - file: notebooks/diverge
+      - file: notebooks/explain
+      - file: notebooks/deploy
+      - file: notebooks/property_testing

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -35,7 +36,9 @@ def ours(module: ModuleType) -> dict[str, Any]:
 
 def _original(thing: Any) -> Any:
     """What a wrapper, or a ufunc of `jaxops.numpy`, calls."""
-    return inspect.unwrap(getattr(thing, "_call", thing))
+    inner = inspect.unwrap(getattr(thing, "_call", thing))
+    # A composite strategy keeps its module and docstring only on the outside.
+    return thing if str(getattr(inner, "__module__", "")).startswith("hypothesis") else inner
 
 
 def _is_ours(thing: Any) -> bool:
@@ -59,6 +62,10 @@ def pages() -> dict[str, str]:
             parts.append(_summaries(described))
         if links:
             parts.append(f"These names stand for functions of ours: {', '.join(links)}.")
+        others = sorted(set(sys.modules[module].__all__) - things.keys())
+        if others and module != "jaxops":
+            names = ", ".join(f"`{name}`" for name in others)
+            parts.append(f"For these, see `{module.replace('jaxops', 'jax')}`: {names}.")
         return "\n\n".join([*parts, *(_entry(*item) for item in described.items())]) + "\n"
 
     functions = {inspect.unwrap(op.function) for op in OPS.values()}
@@ -66,10 +73,11 @@ def pages() -> dict[str, str]:
     ops = {name: thing for name, thing in top.items() if thing in functions}
     tools = {name: thing for name, thing in top.items() if name not in ops}
     tools = dict(sorted(tools.items(), key=lambda item: inspect.isclass(item[1])))
+    shown = {name: things for name, things in exports.items() if things or name.count(".") == 1}
     return {
         "jaxops": page("jaxops: tools", "jaxops", tools),
         "jaxops-ops": page("jaxops: ops", "jaxops", ops, introduce=False),
-    } | {module: page(module, module, things) for module, things in exports.items() if things}
+    } | {module: page(module, module, things) for module, things in shown.items()}
 
 
 def _summaries(things: dict[str, Any]) -> str:

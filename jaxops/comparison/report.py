@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from jaxops.comparison.leaves import Leaf, Sample
 from jaxops.comparison.summary import largest, summary
+from jaxops.reports import plots
 from jaxops.reports.display import Report, Reported, Shown
 from jaxops.reports.stored import Document, Stored
 
@@ -121,6 +122,7 @@ class Comparison(Stored):
         They show about 2,000 evenly spaced elements of a leaf, and its worst. Under them is a map
         of the misses of the first leaf that has any. Needs Matplotlib.
         """
+        plots.pyplot()  # whose error names the extra
         from jaxops.comparison.plots import figure
 
         if path is not None and path not in self.leaves:

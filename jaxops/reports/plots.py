@@ -7,13 +7,19 @@ from typing import Any
 from jaxops.reports.tables import printable
 
 
+def pyplot() -> Any:
+    try:
+        import matplotlib.pyplot as plt
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("a plot needs Matplotlib: pip install 'jaxops[plot]'") from None
+    return plt
+
+
 def axes(given: Any) -> Any:
     """The caller's axes, or those of a new figure."""
     if given is not None:
         return given
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(figsize=(8, 4), layout="constrained")[1]
+    return pyplot().subplots(figsize=(8, 4), layout="constrained")[1]
 
 
 def label(text: str) -> str:

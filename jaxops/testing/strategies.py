@@ -14,8 +14,6 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 from jax.typing import DTypeLike
 
 from jaxops.core.dtypes import ALL, is_wide, kind
@@ -27,6 +25,14 @@ from jaxops.policy.routes import MAX_RANK, RUNS, Engine
 from jaxops.policy.tables import Soc
 from jaxops.policy.targets import active, op_key, route
 from jaxops.tensorfiles.dtypes import spelt_out
+
+try:
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as hnp
+except ModuleNotFoundError:
+    raise ModuleNotFoundError(
+        "strategies need Hypothesis: pip install 'jaxops[hypothesis]'"
+    ) from None
 
 __all__ = ["arrays", "dtypes", "elements", "operands"]
 

@@ -98,7 +98,7 @@ def betaln(a: ArrayLike, b: ArrayLike) -> Array:
 
     Error on the CPU: at most 1 ULP in half types and float32; 16 in float64. ULPs are measured at
     `max(1, -log(abs(s)))` if the result is smaller, where `s` is the operand nearer to zero. With a
-    negative operand they are measured at the largest of the three `lgamma`s.
+    negative operand they are measured at the largest of the three `lgamma` terms.
 
     >>> print(f"{jax.grad(jaxops.betaln)(1e6, 0.5):.6g}")
     -5e-07

@@ -123,7 +123,8 @@ def _where(match: Match | None) -> str:
         hit = np.flatnonzero(np.moveaxis(outliers, axis, 0).reshape(length, -1).any(1))
         low, high = hit[0], hit[-1] + 1
         spans.append(":" if high - low == length else f"{low}:{high}" if len(hit) > 1 else str(low))
-    return f"{outliers.sum():,} of {outliers.size:,} elements, within [{', '.join(spans)}]"
+    within = f", within [{', '.join(spans)}]" * any(span != ":" for span in spans)
+    return f"{outliers.sum():,} of {outliers.size:,} elements{within}"
 
 
 def _follows_attention(pairing: Pairing, judged: Judgement, i: int, found: Intermediate) -> bool:
