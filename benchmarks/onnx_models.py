@@ -71,8 +71,12 @@ def exports(name: str, inputs: dict[str, Any], folder: Path) -> Iterator[tuple[s
     }
     for exporter, options in exporters.items():
         path = folder / f"{exporter}.onnx"
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
-            torch.onnx.export(module, example, path, input_names=list(inputs), **options)
+        try:
+            with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
+                torch.onnx.export(module, example, path, input_names=list(inputs), **options)
+        except torch.onnx.errors.UnsupportedOperatorError as error:
+            print(f"{name}, {exporter}: PyTorch cannot export it: {error}")
+            continue
         yield exporter, path
 
 

@@ -164,7 +164,10 @@ def cov(
         shares = divide(shares, shares.max())  # only their ratios count
         weights = shares if fweights is None else shares * abs(fweights).astype(real)
         centre = weighted.average(rows, weights[None].astype(rows.dtype), (1,))
-        degrees = weights.sum() - ddof * (weights * shares).sum() / weights.sum()
+        # The total less the heaviest weight would cancel, so that is summed without it.
+        is_top, whole = jnp.arange(len(weights)) == weights.argmax(), weights.sum()
+        others = jnp.where(is_top, jnp.where(is_top, 0, weights).sum(), whole - weights)
+        degrees = (weights * (others + (weights - ddof * shares))).sum() / whole
     halves = rows / 2 - centre[:, None] / 2  # the data may span more than the largest float
     # Without degrees of freedom the weights would be infinite, and their terms' sum NaN.
     found = weighted.gram(halves, 4 * weights / jnp.where(degrees == 0, 1, degrees))

@@ -201,3 +201,16 @@ def test_symbolic_sizes_and_strict_promotion():
     with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         results = jax.export.export(jax.jit(every))(spec).out_avals
     assert [y.shape for y in results] == [(3,), (3,), (3, 3), (3,)]
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("complex64", 1e30), ("complex128", 1e250)])
+def test_a_large_constant_part_does_not_hide_the_spread_of_the_other(dtype, large, x64):
+    z = np.array([[large + 2j, large - 2j], [3 + large * 1j, -3 + large * 1j]], dtype)
+    assert jaxops.std(z, axis=1).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("float32", 1e20), ("float64", 1e200)])
+def test_a_covariance_counts_each_element_by_its_weight(dtype, large, x64):
+    x = np.array([1, 2, 4, large], dtype)
+    assert ours.cov(x, aweights=np.array([1, 1, 1, 0], dtype)) == pytest.approx(7 / 3, rel=1e-6)
+    assert ours.cov(x, aweights=np.array([1e9, 1, 1, 0], dtype)) == pytest.approx(2.5, rel=1e-6)

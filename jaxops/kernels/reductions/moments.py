@@ -93,13 +93,22 @@ def _careful(
 ) -> Array:
     if not x.size:  # the scale would be a constant, and JAX 0.10 would then make 0 of the NaN
         return _plain(x, correction, where, axes=axes, centred=centred, root=root)
-    parts = _parts(masked(x, where))
-    size = jnp.maximum(abs(parts[0]), abs(parts[-1])).max(axes, initial=0)
-    down, up = unit_scale(size)
-    parts = [part * jnp.expand_dims(down, axes) for part in parts]
-    for _ in range(0 if centred else 2):
-        parts = [_centre(part, where, axes, _rough_mean) for part in parts]
-    total: Any = sum(_sum_of_squares(part, axes) for part in parts)
+
+    def deviations(part: Array) -> tuple[Array, Array]:
+        """Scaled down, and the factor that scales them back."""
+        down, up = unit_scale(abs(part).max(axes, initial=0))
+        part = part * jnp.expand_dims(down, axes)
+        for _ in range(0 if centred else 2):
+            part = _centre(part, where, axes, _rough_mean)
+        return part, up
+
+    parts, ups = zip(*map(deviations, _parts(masked(x, where))), strict=True)
+    totals, up = [_sum_of_squares(part, axes) for part in parts], ups[0]
+    if len(parts) == 2:  # a large part that is constant must not set the scale of the other
+        own = [jnp.where(total == 0, 0, each) for total, each in zip(totals, ups, strict=True)]
+        down, up = unit_scale(jnp.maximum(*own))
+        totals = [total * jnp.square(each * down) for total, each in zip(totals, own, strict=True)]
+    total = sum(totals[1:], totals[0])
     result = divide_exactly(total, _degrees_of_freedom(x, correction, where, axes))
     return jnp.sqrt(result) * up if root else result * up * up
 

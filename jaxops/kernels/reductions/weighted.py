@@ -63,10 +63,20 @@ def _gram_plain(rows: Array, weights: Array) -> Array:
 
 def _gram_scaled(rows: Array, weights: Array) -> Array:
     """Each row is scaled to about 1, in two steps, of which any two have a product in range."""
+    lighter, heavier = unit_scale(jnp.sqrt(abs(weights)))
+    # An element counts for the scale only as much as its weight lets it.
+    rows = by_parts(lambda x: x * jnp.where(weights == 0, 0, heavier), rows)
+    weights = weights * lighter * lighter
     down, up = unit_scale(jnp.sqrt(jnp.minimum(abs(rows).sum(1), jnp.finfo(rows.dtype).max)))
     near_one = by_parts(lambda x: x * down[:, None] * down[:, None], rows)
     back = jnp.outer(up, up)
     return by_parts(lambda x: x * back * back, _gram_plain(near_one, weights))
+
+
+def _gram_careful(rows: Array, weights: Array) -> Array:
+    if rows.real.dtype == np.float32:
+        return _gram_plain(in_double(rows), in_double(weights)).astype(rows.dtype)
+    return _gram_scaled(rows, weights)
 
 
 def _gram_fast(rows: Array, weights: Array) -> tuple[Array, Array]:
@@ -90,7 +100,7 @@ gram = primitive(
     "gram",
     _gram_plain,
     exact=_gram_scaled,
-    cpu=with_fast_path(_gram_scaled, _gram_fast),
+    cpu=with_fast_path(_gram_careful, _gram_fast),
     jvp=_gram_jvp,
 )
-"""The weighted inner products of the rows of a matrix. The weights are real, and at most near 1."""
+"""The weighted inner products of the rows of a matrix. The weights are real."""

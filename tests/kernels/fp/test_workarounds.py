@@ -128,6 +128,9 @@ CASES = {
 LOOPS = {(name, "float64"): 4 for name in ("sin", "cos", "tan")}
 LOOPS |= {("zeta", dtype): 6 for dtype in ("float32", "float64")}  # so is a negative `q`
 LOOPS |= {("polar", "float32"): 3, ("polar", "float64"): 3}
+# `betaln` has a branch for negative operands, and the others iterate.
+_MANY = {"betaln": 7, "betainc": 34, "gammainc": 26, "gammaincc": 26}
+LOOPS |= {(name, dtype): n for name, n in _MANY.items() for dtype in ("float32", "float64")}
 
 
 @pytest.fixture

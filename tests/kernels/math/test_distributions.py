@@ -184,3 +184,9 @@ def test_checkify_finds_no_nan_in_a_gradient():
 def test_betaln_where_poles_cancel_and_at_its_exact_zero():
     found = jaxops.betaln(np.float32([1, -2, -2, -1.5, -3]), np.float32([1, 1, 2, 0.5, 4]))
     np.testing.assert_allclose(found, [0, -np.log(2), -np.log(2), -np.inf, np.inf], rtol=1e-7)
+
+
+@pytest.mark.long
+def test_no_probability_exceeds_one(x64):
+    a = np.geomspace(1e-25, 1e-10, 200)
+    assert jaxops.gammainc(a, 0.5).max() == jaxops.betainc(a**5, a**3, 0.5).max() == 1

@@ -45,7 +45,8 @@ def _tail(at: Located, effort: Effort, upper: bool) -> Array:
     lift = at.lifts[1 if upper else 2]  # the tail is proportional to a tiny parameter
     direct = _times_power(at, over_power, jnp.where(above == upper, -lift, 0))
     complement = complement if at.exponent is None else ldexp(complement, -lift)
-    return jnp.where(above == upper, direct, jnp.where(p.a < 1, complement, 1 - direct))
+    tail = jnp.where(above == upper, direct, jnp.where(p.a < 1, complement, 1 - direct))
+    return jnp.where(tail - 1 > 0, 1, tail)  # a minimum would flush a subnormal
 
 
 def _differentiate(f: OfPoint, move: Move, score: OfPoint, step: Any = 1) -> OfPoint:
