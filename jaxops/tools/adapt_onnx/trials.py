@@ -24,7 +24,7 @@ UNEQUAL = 0.01
 
 _EPSILON = limits(FLOAT16).epsilon
 _RUNS = 3
-_ROW = 8  # elements. A shorter last axis is too few to judge alone
+_ROW = 8  # elements. A shorter row or column is too few to judge alone
 
 Verdicts = dict[str, Verdict]
 
@@ -58,6 +58,7 @@ class Trials:
             tolerance=self._tolerance,
             spacing=_EPSILON * limits(FLOAT16).tiny,
             row_axes=x.ndim - 1 if x.ndim and x.shape[-1] >= _ROW else 0,
+            by_columns=x.ndim > 1 and min(x.shape[-1], x.size // x.shape[-1]) >= _ROW,
         )
 
     def _add_run(self, seed: int) -> None:

@@ -242,3 +242,14 @@ def test_an_input_with_a_default_stays_an_input():
     model = graph(text, w=X[0], b=X[1])
     plan = converted(model, X)
     assert error(run(plan.model, X, X[2]), run(model, X, X[2])) < 0.002
+
+
+def test_a_small_column_is_judged_at_its_own_scale():
+    model = graph(
+        """(float[n, 16] x) => (float[n, 16] y) {
+            a = Add(x, offset)  b = Sub(a, offset)  y = Mul(b, scale) }""",
+        offset=3000.0 * (np.arange(16) == 0),
+        scale=np.where(np.arange(16) == 0, 0.01, 640),
+    )
+    x = normal(16, 16)
+    assert error(run(converted(model, x).model, x)[:, 0], run(model, x)[:, 0]) < 0.002
