@@ -72,7 +72,8 @@ def tracing() -> bool:
 
 def fma(a: Any, b: Any, c: Any) -> jax.Array:
     """`a * b + c` with one rounding, if `HAS_FMA`. The operands broadcast, and may be scalars."""
-    dtype = jnp.result_type(a, b, c)
+    # A weakly typed float32 beside Python floats would be promoted to float64.
+    dtype = jnp.result_type(*(x.dtype for x in (a, b, c) if isinstance(x, jax.Array)))
     operands = jnp.broadcast_arrays(*(jnp.asarray(x, dtype) for x in (a, b, c)))
     return jax.lax.fma(*operands)  # type: ignore[attr-defined,unused-ignore]
 

@@ -209,6 +209,9 @@ class _Definition:
         single = compat.lowers_for_one_device(ctx.module_context.axis_context)
 
         def traced(*arrays: Array) -> list[Array]:
+            if form != "plain" and len({x.dtype for x in arrays}) == 1:
+                # With x64 on, a weak type would let a Python scalar widen a step.
+                arrays = tuple(x.astype(x.dtype) if x.weak_type else x for x in arrays)
             if form == "cpu" and compat.MISFOLDS_COMPLEX_CONSTANTS:
                 arrays = tuple(
                     lax.optimization_barrier(x) if jnp.iscomplexobj(x) else x for x in arrays

@@ -80,7 +80,10 @@ def test_its_derivative_reads_no_bits_either(op):
     ours = lowered(partial(with_gradient, op.function), host_operands(op, (4, 4), "bfloat16"))
     theirs = ""
     if ops_in(ours) & BIT_TRICKS or has_64_bits(ours):  # which only JAX's own can excuse
-        theirs = "".join(lowered_counterpart(op, with_gradient, d) for d in ("bfloat16", "float32"))
+        uses = with_gradient, op.examples[0]  # JAX's `betainc` has a value, but no such gradient
+        theirs = "".join(
+            lowered_counterpart(op, x, d) for x in uses for d in ("bfloat16", "float32")
+        )
     assert not (ops_in(ours) - ops_in(theirs)) & BIT_TRICKS
     assert has_64_bits(ours) <= has_64_bits(theirs)
 

@@ -78,3 +78,16 @@ def test_a_selected_subnormal(op, x64):
     for bound in (None, 1.0, 4) if op.group == "core" and op.arity == 1 else (None,):
         limit = bound and max(bound, op.bound("float64"))
         assert_right_if_known(op, ["float32", "float64"], limit)
+
+
+@each_op(lambda op: op.group == "core", long=lambda op: op.name != "tanh")
+def test_a_python_scalar_gives_what_an_array_gives(op):
+    """It is weakly typed, and a kernel's form is traced with x64 on."""
+    bounds = (None, 1, 4) if op.arity == 1 else (None,)
+
+    def each_bound(*xs):
+        return [jax.value_and_grad(jaxops.accuracy(n)(op.sample))(*xs) for n in bounds]
+
+    xs = [1.75 if op.name == "acosh" else 0.75] * op.arity
+    weak, strong = jax.jit(lambda *xs: [each_bound(*xs), each_bound(*map(jnp.float32, xs))])(*xs)
+    np.testing.assert_allclose(np.array(weak), np.array(strong), rtol=1e-6, equal_nan=False)
