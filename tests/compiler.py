@@ -15,6 +15,11 @@ import jax
 # fusions or memory does not belong here: LLVM decides those.
 QUICK = (
     *("tests/frontends/", "tests/jaxpr/", "tests/policy/", "tests/precision/", "tests/reports/"),
+    *("tests/cli/", "tests/scripts/", "tests/testing/", "tests/test_stored.py"),
+    *("tests/numpy/test_names.py", "tests/numpy/test_judging.py", "tests/scipy/test_names.py"),
+    *("tests/ops/shape/", "tests/ops/test_integers.py", "tests/ops/test_transformations.py"),
+    *("tests/tools/adapt_onnx/", "tests/tools/golden/", "tests/tools/test_graphs.py"),
+    *(f"tests/tools/accelerate/rules/test_{x}.py" for x in ("pooling", "searches", "transforms")),
     *("tests/ops/test_composition.py", "tests/ops/test_differences.py"),
     *("tests/tools/adapt/test_function.py", "tests/tools/adapt/test_precision.py"),
     *("tests/tools/drift/", "tests/tools/test_diverge.py", "tests/tools/test_explain"),

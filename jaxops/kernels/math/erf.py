@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops.core import compat
 from jaxops.kernels.fp import coefficients as c
 from jaxops.kernels.fp.bits import (
     at_most,
@@ -122,7 +123,9 @@ def erfc_fast(x: Array) -> Array:
     size = at_most(abs(x), 10.25 if x.dtype == jnp.float32 else 27.5)
     square = DoubleWord(size) * DoubleWord(size)
     k, m = expm1_reduced(-square.hi, -square.lo)
-    scaled = keep_fused((1.125 + rational(size, c.ERFCX_FAST[x.dtype.name])) / (1 + 2 * size))
+    scaled = (1.125 + rational(size, c.ERFCX_FAST[x.dtype.name])) / (1 + 2 * size)
+    if compat.HAS_FMA:  # before that it costs a bit, which the bound cannot spare
+        scaled = keep_fused(scaled)
     tail = ldexp_positive(scaled + scaled * m, k)
     return jnp.where(jnp.isnan(x), x, jnp.where(x < 0, 2 - tail, tail))
 
