@@ -152,5 +152,6 @@ betaln = Function(
     plain=jax.scipy.special.betaln,
     single=betaln_single,
     double=betaln_double,
+    in_blocks=True,
     partials=lambda _, a, b: [_derivative(0)(a, b), _derivative(0)(b, a)],
 )

@@ -24,6 +24,8 @@ from jaxops.kernels.math.hard_cases import HARD_CASES
 
 DEFAULT_ULP = 0.51  # a fast kernel within it is as good as the default, and replaces it
 
+BLOCK = 1 << 14
+
 
 class Fast(NamedTuple):
     """A kernel in its operands' own width, special values included, for a looser bound."""
@@ -79,6 +81,8 @@ class Function:
     """Whether a result of `single` can be subnormal in float32."""
     shortcut: "tuple[Kernel, Function] | None" = None
     """On the CPU: a test of the last operand, and a quicker function for when all of it passes."""
+    in_blocks: bool = False
+    """On the CPU: whether it stores arrays between loops, so that a long one goes by blocks."""
 
     def __call__(self, *operands: Array) -> Array:
         max_ulp = accuracy.requested()
@@ -88,11 +92,12 @@ class Function:
 
     @cached_property
     def _kernel(self) -> Kernel:
+        cpu = self._cpu_with_shortcut if self.shortcut else self._cpu
         return elementwise(
             self.name,
             self._plain,
             exact=self._exact,
-            cpu=self._cpu_with_shortcut if self.shortcut else self._cpu,
+            cpu=partial(_in_blocks, cpu) if self.in_blocks else cpu,
             partials=self._partials,
             when_differentiated=_store,
         )
@@ -178,6 +183,24 @@ class Function:
                 operands = tuple(map(upcast_half, operands))
                 result = self(*operands)
             return self.partials(result, *operands)
+
+
+def _in_blocks(kernel: Kernel, *arrays: Array, **params: float) -> Array:
+    """The blocks reuse their memory. The last one overlaps its neighbour, so nothing is padded."""
+    operands = jnp.broadcast_arrays(*arrays)
+    x = operands[0]
+    if not is_single_device(x) or x.size <= 2 * BLOCK:
+        return kernel(*arrays, **params)
+    flat = [
+        y.reshape(()) if y.size == 1 else z.ravel() for y, z in zip(arrays, operands, strict=True)
+    ]
+
+    def block(i: Array, result: Array) -> Array:
+        parts = (lax.dynamic_slice_in_dim(y, i * BLOCK, BLOCK) if y.ndim else y for y in flat)
+        found = kernel(*parts, **params).astype(x.dtype)
+        return lax.dynamic_update_slice_in_dim(result, found, i * BLOCK, 0)
+
+    return lax.fori_loop(0, -(-x.size // BLOCK), block, jnp.zeros(x.size, x.dtype)).reshape(x.shape)
 
 
 def _store_cpu(y: Array) -> Array:

@@ -12,7 +12,8 @@ from mpmath import mp
 
 import jaxops
 from benchmarks import special as survey
-from jaxops.kernels.math.incomplete import functions, tails
+from jaxops.kernels.math.function import BLOCK
+from jaxops.kernels.math.incomplete import tails
 from jaxops.opinfo.database import INFOS
 from jaxops.opinfo.errors import quietly, ulps
 from tests.kernels.math.test_derivatives import forward
@@ -139,7 +140,7 @@ def test_derivatives_at_the_ends_are_limits(dtype, x64):
 
 @pytest.mark.long
 def test_a_value_depends_neither_on_its_neighbours_nor_on_its_block():
-    rng, shape = np.random.default_rng(0), (3, functions.BLOCK + 5)
+    rng, shape = np.random.default_rng(0), (3, BLOCK + 5)
     a, x = rng.uniform(1, 20, (2, *shape)).astype(np.float32)
     alone = jaxops.gammainc(a, x)
     assert_right(INFOS["gammainc"], a, x, actual=alone)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops.core.primitives import Kernel, is_single_device
+from jaxops.core.primitives import Kernel
 from jaxops.kernels.exact.comparisons import less
 from jaxops.kernels.exact.logic import nonzero
 from jaxops.kernels.fp.conversions import widen
@@ -23,7 +23,6 @@ Orders = tuple[int, int, int]
 """How often a function is differentiated by `a`, by `b` and by `x`."""
 OfPoint = Callable[[Point], Array]
 Move = Callable[[Point, Array], Point]
-BLOCK = 1 << 14
 THEIRS: dict[str, Kernel] = {
     "betainc": lax.betainc,
     "betaincc": lambda a, b, x: lax.betainc(b, a, 1 - x),
@@ -179,17 +178,6 @@ def _beta(
 # The kernels
 
 
-def _in_blocks(kernel: Kernel, *operands: Array) -> Array:
-    """The loops keep some thirty arrays, so a long one goes by blocks, which reuse that memory."""
-    first = operands[0]
-    if not is_single_device(first) or first.size <= 2 * BLOCK:
-        return kernel(*operands)
-    count = -(-first.size // BLOCK)
-    size = count * -(-first.size // count)
-    blocks = [jnp.pad(x.ravel(), (0, size - x.size), "edge").reshape(count, -1) for x in operands]
-    return lax.map(lambda xs: kernel(*xs), blocks).ravel()[: first.size].reshape(first.shape)
-
-
 @lru_cache(maxsize=256)
 def _function(name: str, orders: Orders = (0, 0, 0)) -> Function:
     is_beta, upper = name.startswith("beta"), name.endswith("cc")
@@ -209,8 +197,9 @@ def _function(name: str, orders: Orders = (0, 0, 0)) -> Function:
     return Function(
         name="_".join([name, "derivative", *map(str, orders)]) if any(orders) else name,
         plain=plain,
-        single=partial(_in_blocks, lambda *xs: formula(tails.SINGLE, False, *map(widen, xs))),
-        double=partial(_in_blocks, partial(formula, tails.DOUBLE, True)),
+        single=lambda *xs: formula(tails.SINGLE, False, *map(widen, xs)),
+        double=partial(formula, tails.DOUBLE, True),
+        in_blocks=True,
         partials=partials,
         writes_subnormals=True,
     )
