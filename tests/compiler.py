@@ -18,7 +18,7 @@ QUICK = (
     *("tests/cli/", "tests/scripts/", "tests/testing/", "tests/test_stored.py"),
     *("tests/numpy/test_names.py", "tests/numpy/test_judging.py", "tests/scipy/test_names.py"),
     *("tests/ops/shape/", "tests/ops/test_integers.py", "tests/ops/test_transformations.py"),
-    *("tests/ops/random/", "tests/ops/test_lowering.py", "docs/", "README.md"),
+    *("tests/ops/random/", "tests/ops/test_lowering.py", "docs/", "README.md", "jaxops/"),
     *("tests/tools/adapt_onnx/", "tests/tools/golden/", "tests/tools/test_graphs.py"),
     *(f"tests/tools/accelerate/rules/test_{x}.py" for x in ("pooling", "searches", "transforms")),
     *("tests/ops/test_composition.py", "tests/ops/test_differences.py"),
