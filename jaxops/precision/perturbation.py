@@ -50,7 +50,7 @@ class Perturbed(Float64):
         super().__init__(subject)
         self._epsilon, self._angles, self._exempt = epsilon, angles or {}, exempt
         self._random = np.random.default_rng(seed)
-        self._keys = _drawn_keys(self._random)
+        self._keys = drawn_keys(self._random)
 
     def argument(self, array: Any) -> Any:
         return self._input(array, super().argument(array))
@@ -117,7 +117,7 @@ class Perturbed(Float64):
 
 def moved(x: Any, epsilon: float, keys: Any = None) -> Any:
     """`x` in 64 bits, with each element moved by up to one rounding of that epsilon."""
-    keys = _drawn_keys(np.random.default_rng(0)) if keys is None else keys
+    keys = drawn_keys(np.random.default_rng(0)) if keys is None else keys
     if not is_float(x):
         return moved(np.real(x), epsilon, keys) + 1j * moved(np.imag(x), epsilon, keys)
     if x.size < LARGE:
@@ -125,7 +125,7 @@ def moved(x: Any, epsilon: float, keys: Any = None) -> Any:
     return compiled_map(lambda stored: _hashed_by_xla(stored, epsilon / 2, keys), x)
 
 
-def _drawn_keys(random: np.random.Generator) -> np.ndarray:
+def drawn_keys(random: np.random.Generator) -> np.ndarray:
     return random.integers(2**31, 2**32, 2, np.uint32) | np.uint32(1)
 
 

@@ -14,7 +14,7 @@ def exported():
     """With what PyTorch's exporter records of the node that squares."""
     model = block(500)
     trace = (
-        'File "/work/net.py", line 12, in forward\n    variance = h.pow(2)\n'
+        'File "model/net.py", line 12, in forward\n    variance = h.pow(2)\n'
         'File "/env/site-packages/torch/_tensor.py", line 40, in pow\n    return f(x)'
     )
     notes = {"stack_trace": trace, "name_scopes": "['', 'layers.0', 'layers.0.norm', 'pow_1']"}

@@ -11,8 +11,8 @@ from onnx import shape_inference, version_converter
 from jaxops.frontends.onnx import launches
 from jaxops.frontends.onnx.function import OnnxFunction
 from jaxops.frontends.onnx.narrowing import Narrow, Narrowing, clipped
+from jaxops.frontends.onnx.operations import DEFAULT_DOMAINS
 from jaxops.frontends.onnx.structure import (
-    STANDARD,
     Structure,
     attributes,
     nodes,
@@ -89,7 +89,7 @@ def lower_opset(model: Any) -> None:
         ]
 
     if described(older.graph) == described(model.graph):
-        next(x for x in model.opset_import if x.domain in STANDARD).version = best
+        next(x for x in model.opset_import if x.domain in DEFAULT_DOMAINS).version = best
 
 
 def soc_version(soc: object, table: Table) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from jaxops.frontends.onnx import places
-from jaxops.frontends.onnx.structure import STANDARD, Structure, attributes, subgraphs
+from jaxops.frontends.onnx.operations import DEFAULT_DOMAINS
+from jaxops.frontends.onnx.structure import Structure, attributes, subgraphs
 from jaxops.jaxpr import modules
 from jaxops.jaxpr.routes import requests, verdicts
 from jaxops.jaxpr.routes.launches import Launches, Use, judged
@@ -69,7 +70,11 @@ def _request(structure: Structure, node: Any, single: str) -> Request | None:
 
     if structure.is_folded(node) or subgraphs(node):
         return None
-    ops = spellings.of_onnx(node.op_type, attributes(node)) if node.domain in STANDARD else None
+    ops = (
+        spellings.of_onnx(node.op_type, attributes(node))
+        if node.domain in DEFAULT_DOMAINS
+        else None
+    )
     dtype = dtype_of(_typed(node))
     to = dtype_of(node.output[0]) if ops == (PAIRED,) else None
     if ops == () or dtype == to != "unknown":
@@ -134,7 +139,7 @@ def _opsets() -> Mapping[str, set[int]]:
 
 
 def _mapped(node: Any) -> set[int]:
-    return _opsets().get(node.op_type, set()) if node.domain in STANDARD else set()
+    return _opsets().get(node.op_type, set()) if node.domain in DEFAULT_DOMAINS else set()
 
 
 def best_opset(structure: Structure) -> int:
@@ -160,7 +165,7 @@ def _unmapped(structure: Structure) -> Iterator[tuple[Any, Verdict]]:
     for node in nodes:
         if opset in _mapped(node) or (opset not in usual and best in _mapped(node)):
             continue
-        if node.domain not in STANDARD:
+        if node.domain not in DEFAULT_DOMAINS:
             yield node, unknown(f"the domain {node.domain}", "export with standard ops alone")
         elif best in _mapped(node):
             yield node, unknown(f"{node.op_type} in opset {opset}", export)

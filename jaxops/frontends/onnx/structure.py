@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from jaxops.frontends.onnx.operations import DEFAULT_DOMAINS
 from jaxops.frontends.onnx.reading import in_order
 from jaxops.precision.floats import FLOAT32
 
-STANDARD = ("", "ai.onnx")
 ANY_OPERAND = ("Shape", "Size", "Cast")
 """These take a float in whichever dtype it is at hand."""
 
@@ -146,7 +146,7 @@ class Structure:
         """`shapes` are those of some inputs, by name."""
         self.model = model = normalised(model)
         self.nodes = list(nodes(model.graph))
-        versions = (x.version for x in model.opset_import if x.domain in STANDARD)
+        versions = (x.version for x in model.opset_import if x.domain in DEFAULT_DOMAINS)
         self.opset = next(versions, 0)
         self.dtypes: dict[str, np.dtype] = {}
         self.shapes: dict[str, tuple[int | None, ...]] = {}
@@ -215,7 +215,7 @@ class Structure:
     def slots(self, node: Any, dtype: str) -> Slots | None:
         """None if the op has no form in that dtype, or its types are not known."""
         known = all(x in self.dtypes for x in (*node.input, *node.output) if x)
-        if not (known and node.domain in STANDARD and self.computes_in_float32(node)):
+        if not (known and node.domain in DEFAULT_DOMAINS and self.computes_in_float32(node)):
             return None
         if not onnx.defs.has(node.op_type, self.opset):
             return None

@@ -15,7 +15,7 @@ from jaxops.frontends.onnx.structure import REARRANGE, Structure
 from jaxops.precision.errors import Reference, Standard, Verdict, ratio
 from jaxops.precision.floats import FLOAT16, FLOAT32, is_float, limits
 from jaxops.precision.masks import masks
-from jaxops.precision.perturbation import moved
+from jaxops.precision.perturbation import drawn_keys, moved
 
 MOST = 2.0**-6
 """The error that no floor excuses, since a sensitive node can keep its weights in float32."""
@@ -64,7 +64,7 @@ class Trials:
     def _add_run(self, seed: int) -> None:
         """One in which each input and weight is moved by up to a rounding."""
         structure = self._structure
-        keys = np.random.default_rng(seed).integers(2**31, 2**32, 2, np.uint32) | np.uint32(1)
+        keys = drawn_keys(np.random.default_rng(seed))
 
         def perturbed(node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
             operands, slots = list(operands), structure.slots(node, "float16")
