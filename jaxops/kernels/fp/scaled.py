@@ -25,6 +25,10 @@ def in_double(x: Array) -> Array:
     return x.astype(jnp.promote_types(x.dtype, np.float64))
 
 
+def real_parts(x: Array) -> list[Array]:
+    return [x.real, x.imag] if jnp.iscomplexobj(x) else [x]
+
+
 def by_parts(function: Callable[[Array], Array], x: Array) -> Array:
     """A complex factor would turn an infinite part into NaN."""
     return lax.complex(function(x.real), function(x.imag)) if jnp.iscomplexobj(x) else function(x)

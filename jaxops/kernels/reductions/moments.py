@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxops.kernels.exact.arithmetic import divide
+from jaxops.kernels.fp.scaled import real_parts
 from jaxops.kernels.fp.workarounds import divide_exactly
 from jaxops.kernels.reductions.axes import Axes, along_axes, unit_scale, with_fast_path
 from jaxops.kernels.reductions.overflow import is_near_underflow
@@ -78,10 +79,6 @@ def _plain(
     return jnp.sqrt(result) if root else result
 
 
-def _parts(x: Array) -> list[Array]:
-    return [x.real, x.imag] if jnp.iscomplexobj(x) else [x]
-
-
 def _careful(
     x: Array,
     correction: Array,
@@ -102,7 +99,7 @@ def _careful(
             part = _centre(part, where, axes, _rough_mean)
         return part, up
 
-    parts, ups = zip(*map(deviations, _parts(masked(x, where))), strict=True)
+    parts, ups = zip(*map(deviations, real_parts(masked(x, where))), strict=True)
     totals, up = [_sum_of_squares(part, axes) for part in parts], ups[0]
     if len(parts) == 2:  # a large part that is constant must not set the scale of the other
         own = [jnp.where(total == 0, 0, each) for total, each in zip(totals, ups, strict=True)]

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops.kernels.exact.arithmetic import divide
-from jaxops.kernels.fp.scaled import in_double
+from jaxops.kernels.fp.scaled import in_double, real_parts
 from jaxops.kernels.reductions.axes import (
     MEDIUM,
     Axes,
@@ -32,12 +32,8 @@ def raised(x: Array, p: float) -> Array:
     return lax.integer_pow(x, int(p)) if p == int(p) and abs(p) <= 8 else x**p
 
 
-def _parts(x: Array) -> list[Array]:
-    return [x.real, x.imag] if jnp.iscomplexobj(x) else [x]
-
-
 def _powers(x: Array, p: float) -> Array:
-    first, *second = _parts(x)
+    first, *second = real_parts(x)
     return sum((y * y for y in second), first * first) if p == 2 else raised(abs(x), p)
 
 
@@ -49,8 +45,8 @@ def _scaled(x: Array, *, axes: Axes, p: float) -> Array:
     if abs(p) < 1 or x.size == 0:  # such powers are nearer to 1 than the elements are
         return _plain(x, axes=axes, p=p)
     if p == 2:  # a sum is quicker to find than a maximum, and a power of two rounds nothing
-        down, up = unit_scale(jnp.asarray(sum(abs(part).sum(axes) for part in _parts(x))))
-        squares = [jnp.square(part * jnp.expand_dims(down, axes)) for part in _parts(x)]
+        down, up = unit_scale(jnp.asarray(sum(abs(part).sum(axes) for part in real_parts(x))))
+        squares = [jnp.square(part * jnp.expand_dims(down, axes)) for part in real_parts(x)]
         return jnp.sqrt(sum(squares[1:], squares[0]).sum(axes)) * up
     size = abs(x).max(axes) if p > 0 else abs(x).min(axes)
     ratios = divide(abs(x), jnp.expand_dims(size, axes))
@@ -77,7 +73,7 @@ def partials(x: Array, length: Array, p: float) -> Array:
         return jnp.where(abs(x) == length, jnp.sign(x), 0)
     if p == 2:
         length = jnp.where(length == 0, np.inf, length)
-        shares = [divide(part, length) for part in _parts(x)]
+        shares = [divide(part, length) for part in real_parts(x)]
         return lax.complex(shares[0], -shares[1]) if jnp.iscomplexobj(x) else shares[0]
     flat = (x == 0) | (length == 0)
     size, length = jnp.where(flat, 1, abs(x)), jnp.where(flat, 1, length)
