@@ -20,7 +20,7 @@ QUICK = (
     *("tests/ops/shape/", "tests/ops/test_integers.py", "tests/ops/test_transformations.py"),
     *("tests/ops/random/", "tests/ops/test_lowering.py", "docs/", "README.md", "jaxops/"),
     *("tests/tools/adapt_onnx/", "tests/tools/golden/", "tests/tools/test_graphs.py"),
-    *(f"tests/tools/accelerate/rules/test_{x}.py" for x in ("pooling", "searches", "transforms")),
+    *(f"tests/tools/accelerate/rules/test_{x}.py" for x in ("pooling", "searches")),
     *("tests/ops/test_composition.py", "tests/ops/test_differences.py"),
     *("tests/tools/adapt/test_function.py", "tests/tools/adapt/test_precision.py"),
     *("tests/tools/drift/", "tests/tools/test_diverge.py", "tests/tools/test_explain"),
