@@ -4,14 +4,14 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import jax
 
 from jaxops.core.pytorch import is_module, is_tensor
-from jaxops.frontends.onnx import arguments, loading
+from jaxops.frontends.onnx import arguments
 from jaxops.frontends.onnx.function import OnnxFunction, from_onnx
+from jaxops.frontends.onnx.loading import Loaded
 from jaxops.frontends.onnx.operations import UnsupportedGraphError
 from jaxops.frontends.onnx.reading import read_model
 from jaxops.jaxpr.routes.launches import Launches
@@ -23,26 +23,15 @@ Program = Callable[..., Any] | str | os.PathLike[str]
 """A JAX function, a PyTorch module or function, or an ONNX file or model."""
 
 
-class Graph(NamedTuple):
-    """An ONNX model that is only read, and so may have ops that `from_onnx` lacks."""
-
-    model: Any
-    path: Path | None
-
-    @classmethod
-    def of(cls, given: Any) -> Self:
-        is_path = isinstance(given, str | os.PathLike)
-        return cls(loading.load(given), Path(given).absolute() if is_path else None)
-
-
 def launches(
-    graph: Graph | OnnxFunction, args: Any, kwargs: Any, chips: Sequence[Table]
+    graph: Loaded | OnnxFunction, args: Any, kwargs: Any, chips: Sequence[Table]
 ) -> Launches:
     """With no arguments, the shapes are those that the graph declares."""
     from jaxops.frontends.onnx import launches, structure  # which import ONNX
 
-    with contextlib.suppress(UnsupportedGraphError):  # which is raised only if it is not damaged
-        read_model(graph.model, seed=0)
+    if isinstance(graph, Loaded):
+        with contextlib.suppress(UnsupportedGraphError):  # raised only if it is not damaged
+            read_model(graph.model, seed=0)
     given = {}
     if args or kwargs:
         given = arguments.of_graph(graph.model.graph, *for_jax((args, kwargs)))

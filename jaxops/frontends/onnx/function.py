@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,9 +63,8 @@ def from_onnx(path_or_model: Any, *, seed: int | None = None) -> OnnxFunction:
     """
     if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise ValueError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}.")
-    model = loading.load(path_or_model)
+    model, path, _ = loading.load(path_or_model)
     graph, weights = read_model(model, seed)
-    path = Path(path_or_model) if isinstance(path_or_model, str | os.PathLike) else None
     types = {name: (x.dtype, x.shape) for name, x in weights.items()}
     inputs = {value.name: arguments.declared(value.type) for value in model.graph.input}
     graph = graph.with_nodes(file=path.name) if path else graph

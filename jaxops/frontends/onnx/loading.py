@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,15 @@ _OTHER_FILES = (
 )
 
 
+class Loaded(NamedTuple):
+    """An `onnx.ModelProto` that has only been read, and so may have ops that `from_onnx` lacks."""
+
+    model: Any
+    path: Path | None = None
+    files: tuple[Path, ...] = ()
+    """Its own and those of its external data, as absolute paths."""
+
+
 def import_onnx() -> Any:
     try:
         import onnx
@@ -55,12 +65,12 @@ def import_onnx() -> Any:
     return onnx
 
 
-def load(path_or_model: Any) -> Any:
-    """The `onnx.ModelProto` in a file, with its external data. A model is returned as it is."""
+def load(path_or_model: Any) -> Loaded:
+    """The model in a file, with its external data. An `onnx.ModelProto` is taken as it is."""
     onnx = import_onnx()
     if isinstance(path_or_model, onnx.ModelProto):
         _check_whole(path_or_model, "the model")
-        return path_or_model
+        return Loaded(path_or_model)
     if not isinstance(path_or_model, str | os.PathLike):
         kind = type(path_or_model).__name__
         raise TypeError(f"expected the path of an ONNX file or an onnx.ModelProto, not a {kind}.")
@@ -78,7 +88,8 @@ def load(path_or_model: Any) -> Any:
             ) from None
     _check_whole(model, str(path))
     # ONNX forgets where the weights were, and would read a pointer's text as small ones.
-    entries = (entry for x in model.graph.initializer for entry in x.external_data)
+    tensors = (x for graph in (model.graph, *model.functions) for x in _tensors(graph))
+    entries = (entry for x in tensors for entry in x.external_data)
     files = sorted({str(entry.value) for entry in entries if entry.key == "location"})
     where = f"{path} keeps its weights in {', '.join(files[:3]) or 'another file'}"
     where += " and other files" * (len(files) > 3)
@@ -88,7 +99,16 @@ def load(path_or_model: Any) -> Any:
         onnx.load_external_data_for_model(model, str(path.parent))
     except Exception as error:
         raise ValueError(f"{where}, which is missing or cannot be read ({_gist(error)}).") from None
-    return model
+    return Loaded(model, path, (path.absolute(), *(path.parent.absolute() / x for x in files)))
+
+
+def _tensors(graph: Any) -> Iterator[Any]:
+    """Those of a graph or a local function, in its attributes and subgraphs too."""
+    yield from getattr(graph, "initializer", ())
+    for attribute in (x for node in graph.node for x in node.attribute):
+        yield from (attribute.t, *attribute.tensors)
+        for inner in attribute.g, *attribute.graphs:
+            yield from _tensors(inner)
 
 
 def _is_pointer(folder: Path, location: Path) -> bool:

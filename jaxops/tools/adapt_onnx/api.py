@@ -81,7 +81,7 @@ def adapt_onnx(
     loading.import_onnx()
     from jaxops.tools.adapt_onnx import planning
 
-    source = model if is_module(model) else programs.Graph.of(model)
+    source = model if is_module(model) else loading.load(model)
 
     def adapted(*args: Any, **kwargs: Any) -> OnnxPlan:
         given = source
@@ -89,7 +89,7 @@ def adapt_onnx(
             from jaxops.frontends.torch.export import exported
 
             proto, inputs = exported("adapt_onnx", source, args, kwargs)
-            given, args, kwargs = programs.Graph.of(proto), tuple(inputs), {}
+            given, args, kwargs = loading.load(proto), tuple(inputs), {}
         with target(None):
             return planning.plan(given, args, kwargs, soc, table, tolerance)
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import jax
 import numpy as np
-import onnx
 
 from jaxops.frontends.onnx import arguments, atc, launches, places
 from jaxops.frontends.onnx.float16 import converted
 from jaxops.frontends.onnx.function import OnnxFunction, from_onnx
-from jaxops.frontends.onnx.structure import Structure, graphs
-from jaxops.frontends.programs import Graph
+from jaxops.frontends.onnx.loading import Loaded
+from jaxops.frontends.onnx.structure import Structure
 from jaxops.policy.routes import Engine
 from jaxops.policy.tables import Table
 from jaxops.precision.floats import is_float
@@ -25,7 +24,7 @@ from jaxops.tools.adapt_onnx.plan import Headroom, OnnxPlan, Wide
 
 
 def plan(
-    source: Graph, args: Any, kwargs: Any, soc: Any, table: Table | None, tolerance: float | None
+    source: Loaded, args: Any, kwargs: Any, soc: Any, table: Table | None, tolerance: float | None
 ) -> OnnxPlan:
     inputs = arguments.of_graph(source.model.graph, *for_jax((args, kwargs)))
     if any(isinstance(x, jax.ShapeDtypeStruct) for x in inputs.values()):
@@ -85,7 +84,7 @@ def plan(
         unknown=[x for x in rows if x.engine is Engine.UNKNOWN],
         unchecked=list(_unchecked(inputs, choice.trials.exact)),
         mode=mode,
-        _sources=_files(source.path),
+        _sources=source.files,
         _soc_version=atc.soc_version(soc, table) if table else "",
         _shapes={x: shapes[x] for x in shapes if None in structure.shapes.get(x, (None,))},
     )
@@ -105,12 +104,3 @@ def _unchecked(inputs: Mapping[str, Any], exact: Mapping[str, np.ndarray]) -> It
     floats = {name: x for name, x in exact.items() if is_float(x) and x.size}
     if broken := [k for k, x in floats.items() if np.isnan(x).any() or not np.isfinite(x).any()]:
         yield f"For these inputs {listed(broken)} is not finite in the original graph."
-
-
-def _files(path: Path | None) -> tuple[Path, ...]:
-    """A model's own, and those of its external data."""
-    if path is None or not path.is_file():
-        return ()
-    bare = onnx.load_model(path, "protobuf", load_external_data=False)
-    entries = (x for g in graphs(bare.graph) for t in g.initializer for x in t.external_data)
-    return (path, *{path.parent / x.value for x in entries if x.key == "location"})

@@ -13,6 +13,7 @@ from jaxops.core import dtypes
 from jaxops.core.pytorch import is_module
 from jaxops.frontends import programs
 from jaxops.frontends.onnx.function import OnnxFunction
+from jaxops.frontends.onnx.loading import Loaded, load
 from jaxops.jaxpr.routes import launches
 from jaxops.jaxpr.routes.launches import Launches
 from jaxops.jaxpr.tracing import Application, require_callable
@@ -78,7 +79,7 @@ def explain(
           four times as slow, and hides it from profilers. Layers that are stacked for a `scan`
           share a path.
     """
-    program = programs.Graph.of(fn) if programs.is_graph(fn) else fn
+    program = load(fn) if programs.is_graph(fn) else fn
     if program is fn and not is_module(fn):
         require_callable("explain", fn)
     chips = _chips(soc)
@@ -92,7 +93,7 @@ def explain(
 
 def _launches(fn: Any, args: Any, kwargs: Any, chips: list[Table]) -> tuple[FrontEnd, Launches]:
     """A front end counts the program's `launches.Use`s, and `launches.judged` makes the rows."""
-    if isinstance(fn, programs.Graph | OnnxFunction):
+    if isinstance(fn, Loaded | OnnxFunction):
         return "onnx", programs.launches(fn, args, kwargs, chips)
     if programs.is_pytorch(fn, args, kwargs):
         from jaxops.frontends.torch import launches as pytorch

@@ -86,6 +86,15 @@ def test_large_weights_go_beside_the_model_and_never_over_the_originals(monkeypa
         plan.save("old.onnx")
 
 
+def test_the_external_data_of_a_constant_node_is_not_overwritten():
+    model = graph("(float[4, 16] x) => (float[4, 256] y) { y = MatMul(x, w) }", w=normal(16, 256))
+    constant = onnx.helper.make_node("Constant", [], ["w"], value=model.graph.initializer.pop())
+    model.graph.node.insert(0, constant)
+    onnx.save(model, "a.onnx", save_as_external_data=True, location="w", convert_attribute=True)
+    with pytest.raises(ValueError, match="holds the original"):
+        jaxops.adapt_onnx("a.onnx")(X).save("b.onnx", keep_dtype="w")
+
+
 def test_a_plan_of_adapt_is_not_saved_as_if_it_were_a_model():
     plan = jaxops.adapt("model.onnx", "310p")(X)
     assert plan.ok
