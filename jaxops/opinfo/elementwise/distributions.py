@@ -168,6 +168,7 @@ def betaln(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def betaln_condition(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The result has roots, where terms of about this size cancel."""
+    a, b = np.broadcast_arrays(a, b)
     terms = np.max([np.nan_to_num(abs(lgamma(x)), posinf=0) for x in (a, b, a + b)], axis=0)
     least = np.fmin(abs(a), abs(b))
     return np.fmax(1, np.where((a < 0) | (b < 0), terms, -np.log(least)))
