@@ -53,7 +53,8 @@ test: $(VENV)/.installed
 	$(PYTEST) -m "not long" --compiler=quick
 
 test-long: $(VENV)/.installed
-	$(PYTEST) -m long
+	$(PYTEST) -m long --compiler=full
+	$(PYTEST) -m long --compiler=quick
 
 # What reads jaxprs, defines primitives, follows jax.numpy or relies on how XLA compiles.
 COMPAT = tests/core tests/jaxpr tests/precision tests/numpy tests/policy/test_targets.py \

@@ -22,6 +22,7 @@ QUICK = (
     *("tests/tools/adapt_onnx/", "tests/tools/golden/", "tests/tools/test_graphs.py"),
     *(f"tests/tools/accelerate/rules/test_{x}.py" for x in ("pooling", "searches")),
     *("tests/ops/test_composition.py", "tests/ops/test_differences.py"),
+    "tests/tools/test_every_op.py",
     *("tests/tools/adapt/test_function.py", "tests/tools/adapt/test_precision.py"),
     *("tests/tools/drift/", "tests/tools/test_diverge.py", "tests/tools/test_explain"),
     *(f"tests/tools/accelerate/test_{x}.py" for x in ("caching", "calls", "choice", "constructs")),
