@@ -58,7 +58,11 @@ def outcomes(checkout: Path, module: str, examples: int, selection: list[str]) -
         status = subprocess.run(command, cwd=folder, env=os.environ | settings)
         if status.returncode > 1:
             raise SystemExit(f"pytest could not run the tests of {checkout} against {module}")
-        return {test["nodeid"]: test["outcome"] for test in json.loads(report.read_text())["tests"]}
+        tests = json.loads(report.read_text())["tests"]
+        found = {test["nodeid"]: test["outcome"].removeprefix("subtests ") for test in tests}
+        if status.returncode and {"failed", "error"}.isdisjoint(found.values()):
+            raise SystemExit("a subtest failed, and the report has only the last one's outcome")
+        return found
 
 
 def reason(test: str) -> str | None:
