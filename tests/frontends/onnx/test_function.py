@@ -138,6 +138,14 @@ def test_wrong_arguments(f, args, kwargs, error, message):
         f(*args, **kwargs)
 
 
+def test_a_row_of_attention_that_is_all_masked_has_no_gradient():
+    text = """g (float[2, 2] x, float[2, 2] mask) => (float[2, 2] y) <float zero = {0}> {
+        s = Add(x, mask)  p = Softmax(s)  masked = IsNaN(p)  y = Where(masked, zero, p) }"""
+    function, mask = jaxops.from_onnx(parse(text)), np.float32([[0, 0], [-np.inf, -np.inf]])
+    gradient = jax.grad(lambda x: function(x, mask)[:, 0].sum())(np.zeros((2, 2), np.float32))
+    assert gradient.tolist() == [[0.25, -0.25], [0, 0]]
+
+
 def test_a_norm_has_a_gradient_at_zero():
     function = jaxops.from_onnx(parse("g (float[2] x) => (float[1] y) { y = ReduceL2(x) }"))
     assert jax.grad(lambda x: function(x)[0])(np.zeros(2, np.float32)).tolist() == [0, 0]

@@ -95,6 +95,8 @@ def _shifted(x: Array, axis: int) -> Array:
 
 @_along_an_axis("Softmax")
 def _softmax(x: Array, axis: int) -> Array:
+    # A row that is all masked is NaN, which attention then replaces. Its gradient must be 0.
+    x = jnp.where(jnp.all(x == -jnp.inf, axis, keepdims=True), jax.lax.stop_gradient(x), x)
     weights = exp(_shifted(x, axis))
     return weights / sums.sum(weights, axis, keepdims=True)
 
