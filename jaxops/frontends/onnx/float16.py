@@ -32,12 +32,13 @@ _Held = MutableMapping[str, dict[int, str]]
 def stored(x: np.ndarray) -> np.ndarray:
     """A constant in float16.
 
-    A mask leaves room for what is added to it, and a lone epsilon is not lost beside 0 or 1.
+    A mask leaves room for what is added to it, and an epsilon is not lost beside 0 or 1, alone or
+    repeated.
     """
     epsilon, tiny, largest = limits(FLOAT16)
     if x.size and not (-largest <= x.min() and x.max() <= largest):
         x = np.where(np.isfinite(x), np.where(x < -largest, -ROOM, np.minimum(x, largest)), x)
-    if x.size == 1:
+    if x.size and x.min() == x.max():
         x = np.copysign(np.maximum(abs(x), (x != 0) * epsilon * tiny), x)
         x = np.where((1 - epsilon / 2 < x) & (x < 1), 1 - epsilon / 2, x)
     return np.asarray(x, FLOAT16)

@@ -217,7 +217,7 @@ class Structure:
         known = all(x in self.dtypes for x in (*node.input, *node.output) if x)
         if not (known and node.domain in DEFAULT_DOMAINS and self.computes_in_float32(node)):
             return None
-        if not onnx.defs.has(node.op_type, self.opset):
+        if node.op_type == "BitCast" or not onnx.defs.has(node.op_type, self.opset):
             return None
         schema = onnx.defs.get_schema(node.op_type, self.opset)
 

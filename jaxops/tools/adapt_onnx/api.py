@@ -49,18 +49,21 @@ def adapt_onnx(
 
     - `range`: A value is above half of float16's largest, or is the sum or mean of such values. Or
       it is a mask below float16's range that is an input, or reaches a comparison or an output.
-    - `count`: It computes with positions or sizes, which a longer input takes past 2,048.
+      Or it follows from an epsilon, and would be out of range where that is added to zero.
+    - `count`: It computes with positions or sizes, which a longer input takes past 2,048, or with
+      what they are compared to.
     - `error`: A search found that an output needs it. Each output may be off by a few times what
       rounding the weights and inputs would cause, and by 1/64 at most. The search uses half of
       that. An integer output may differ in 1% of its elements, and the floats before it are judged.
       Each part of a concatenated output is judged too.
-    - `chip`, `no_float16`: The AI Core, or ONNX itself, lacks the op in float16.
+    - `chip`, `no_float16`: The AI Core or ONNX lacks the op in float16. Without a chip, so does
+      onnxruntime for a scatter with a reduction.
     - `not_run`: It is in a branch that these inputs do not take.
 
     Where the chip multiplies only in float16, as ascend310p does, a product that is too large gets
     a `Mul` by a power of two before it and after it. A mask below float16's range is stored as
-    -32,768, so a row that is all masked has other values. A lone epsilon is never rounded to 0,
-    nor 1 - epsilon to 1. Where a file lists all its weights as inputs, they cease to be inputs.
+    -32,768, so a row that is all masked has other values. An epsilon is never rounded to 0, nor
+    1 - epsilon to 1. Where a file lists all its weights as inputs, they cease to be inputs.
 
     Limits:
         - Ranges are measured on the inputs given, and on made-up tokens for an input that indexes

@@ -7,7 +7,7 @@ from typing import Any
 from jaxops.frontends.onnx import atc, launches, places
 from jaxops.frontends.onnx.function import from_onnx
 from jaxops.frontends.onnx.narrowing import Narrow, clipped
-from jaxops.frontends.onnx.structure import Structure
+from jaxops.frontends.onnx.structure import Structure, attributes
 from jaxops.policy.routes import Engine
 from jaxops.policy.tables import Table
 from jaxops.precision.floats import FLOAT16
@@ -37,7 +37,11 @@ class Choice:
                 function._through(structure.model, self.ranges.made_up)(**batch)
         self.nodes = {x.name: x for x in structure.nodes if structure.computes_in_float32(x)}
         slots = {name: structure.slots(x, "float16") for name, x in self.nodes.items()}
-        self._narrowable = {name: Narrow(FLOAT16, x) for name, x in slots.items() if x}
+        self._narrowable = {
+            name: Narrow(FLOAT16, x)
+            for name, x in slots.items()
+            if x and (table or not _fails_in_onnxruntime(self.nodes[name]))
+        }
         self._pinned = self._pins()
 
     def _needs(self, name: str, dtype: str, other: str) -> bool:
@@ -116,6 +120,12 @@ class Choice:
                 error = max((x.error for x in verdicts.values()), default=0.0)
                 return Mode(mode, error, sum(x.name not in narrow for x in launched))
         return None
+
+
+def _fails_in_onnxruntime(node: Any) -> bool:
+    """Its CPU provider widens other float16 nodes, but raises for a scatter that combines."""
+    reduction = attributes(node).get("reduction", b"none")
+    return node.op_type.startswith("Scatter") and reduction != b"none"
 
 
 def _passes(verdicts: Verdicts) -> bool:

@@ -20,7 +20,7 @@ _REASONS = {
     "error": "rounding here would cost an output too much",
     "chip": "the AI Core lacks the op in float16",
     "not_run": "these inputs never reach it",
-    "no_float16": "ONNX has no float16 form of it",
+    "no_float16": "ONNX or onnxruntime has no float16 form of it",
 }
 
 

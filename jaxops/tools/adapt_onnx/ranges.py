@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxops.frontends.onnx.float16 import ROOM
-from jaxops.frontends.onnx.structure import Structure, graphs
+from jaxops.frontends.onnx import values
+from jaxops.frontends.onnx.float16 import ROOM, stored
+from jaxops.frontends.onnx.structure import REARRANGE, Structure, graphs, subgraphs
 from jaxops.precision.floats import FLOAT16, FLOAT32, limits
 from jaxops.precision.masks import masks
 
@@ -26,6 +27,15 @@ _ABSORBS = (
     *("ReduceMax", "ReduceLogSumExp", "MaxPool", "GlobalMaxPool", "ArgMax", "TopK", "Shape"),
 )
 _ORDERS = ("Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+# Each reads the last digits of a count.
+_CONTRASTS = (*_ORDERS, "Equal", "Sub", "Mod")
+# Through these, a count stays a count.
+_ARITHMETIC = (
+    *("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Floor", "Ceil", "Round", "Mod", "Min", "Max"),
+    *("Clip", "Expand", "Gather", "Slice", "ReduceMax", "ReduceSum", *_JOINS, *REARRANGE),
+)
+_GUARDS = ("Add", "Max", "Clip")
+_SMALLEST = limits(FLOAT16).epsilon * limits(FLOAT16).tiny
 
 
 class Ranges:
@@ -44,10 +54,12 @@ class Ranges:
         states = (x.name for g in list(graphs(structure.model.graph))[1:] for x in g.input)
         self._counters = {x for x in states if set(structure.shapes.get(x, (None,))) <= {1}}
         self._mask = -math.inf  # at or below this, a value stands for minus infinity
+        self._at_zero: dict[str, np.ndarray] = {}
 
     def __call__(self, node: Any, operands: Sequence[Any], run: Callable[..., Any]) -> Any:
         self.ran.add(node.name)
         results = self._watch(node, operands, run, ROOM)
+        self._follow_epsilon(node, operands, results, run)
         self.elements += sum(getattr(x, "size", 0) for x in (*operands, *results))
         return results
 
@@ -63,6 +75,31 @@ class Ranges:
         for name, x in zip(node.output, results, strict=False):
             self._note(name, x, room, is_given=node.op_type in ("Constant", "ConstantOfShape"))
         return results
+
+    def _follow_epsilon(
+        self, node: Any, operands: Any, results: Any, run: Callable[..., Any]
+    ) -> None:
+        """An epsilon is there for a zero, which the example may lack. So run what follows from it.
+
+        The reciprocal of `x + 1e-6` then overflows float16, and its square vanishes.
+        """
+        structure, name, found = self._structure, node.output[0], None
+        given = dict(zip(node.input, operands, strict=False))
+        variable = structure.variable.intersection(given)
+        if not (variable and structure.is_float32(name)) or subgraphs(node):
+            return
+        if variable <= self._at_zero.keys():
+            zeroed = [self._at_zero.get(x, given[x]) for x in node.input]
+            found = np.asarray(run([x if x is None else values.on_device(x) for x in zeroed])[0])
+        elif node.op_type in _GUARDS:
+            for x in (np.asarray(given[k]) for k in node.input[:2] if k and k not in variable):
+                if x.size and 0 < x.min() <= x.max() < limits(FLOAT16).epsilon:
+                    found = np.broadcast_to(np.maximum(x, stored(x)), results[0].shape)
+        if found is not None:
+            self._at_zero[name], sizes = found, abs(found[np.isfinite(found) & (found != 0)])
+            if sizes.size and not _SMALLEST <= sizes.min() <= sizes.max() <= ROOM:
+                self._large.add(name)
+                self.peaks[name] = max(self.peaks[name], float(sizes.max()))
 
     def _note(self, name: str, x: Any, room: float, is_given: bool) -> None:
         dtype = self._structure.dtypes.get(name, np.dtype(bool))
@@ -138,14 +175,24 @@ class Ranges:
         return node.input[0] in self._structure.variable or set(shape) - {1} != set()
 
     def sizes(self) -> Iterator[Any]:
-        """The nodes that compute a size or an index from constants and shapes, through floats."""
-        structure, needed = self._structure, set[str]()
+        """The nodes that compute a size or an index through floats, or a bound on a position."""
+        structure, needed, counts = self._structure, set[str](), set[str]()
+        for node in structure.nodes:
+            starts = node.op_type == "Cast" and node.input[0] in self._counts
+            follows = node.op_type in _ARITHMETIC and not counts.isdisjoint(node.input)
+            if starts or follows or self._starts_a_count(node):
+                counts.update(filter(structure.is_float32, node.output))
         for node in reversed(structure.nodes):
             dtype = structure.dtypes.get(node.output[0], FLOAT32)
-            counts = node.op_type == "Range" or (node.op_type == "Cast" and dtype.kind in "iu")
+            is_index = node.op_type == "Range" or (node.op_type == "Cast" and dtype.kind in "iu")
+            is_needed = not needed.isdisjoint(node.output)
             if node.op_type in ("Resize", "Upsample"):
                 needed.update(filter(structure.is_float32, node.input[1:]))
-            elif structure.is_folded(node) and (counts or not needed.isdisjoint(node.output)):
+            elif (
+                (structure.is_folded(node) and (is_index or is_needed))
+                or (is_needed and node.op_type in _ARITHMETIC)
+                or ((is_index or node.op_type in _CONTRASTS) and not counts.isdisjoint(node.input))
+            ):
                 needed.update(filter(structure.is_float32, node.input))
                 yield node
 

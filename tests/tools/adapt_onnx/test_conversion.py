@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -235,6 +236,56 @@ def test_counts_and_masks_hold_for_inputs_unlike_the_example(text, example, othe
     model = graph(text, axis=0, one=[1], low=-1e9, edge=-1e8)
     plan = converted(model, *example)
     np.testing.assert_allclose(run(plan.model, *other), run(model, *other), 0, 0.005)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "k = Less(p, end)  y = Cast<to=1>(k)",
+        "r = Round(end)  e = Cast<to=7>(r)  k = Less(i, e)  y = Cast<to=1>(k)",
+        "d = Sub(end, p)  y = Sigmoid(d)",
+    ],
+)
+def test_a_relative_length_masks_a_long_input_exactly(ending):
+    model = graph(
+        f"""(int64[n] i, float[1] share) => (float[n] y) {{
+            s = Shape(i)  size = Cast<to=1>(s)  part = Mul(share, two)  end = Mul(part, size)
+            p = Cast<to=1>(i)  {ending} }}""",
+        two=2.0,
+    )
+    plan = converted(model, np.arange(16), np.float32([0.25]))
+    long = np.arange(80_000), np.float32([0.4321])
+    np.testing.assert_allclose(run(plan.model, *long), run(model, *long), 0, 0.005)
+
+
+@pytest.mark.parametrize("guard", ["Add", "Max"])
+@pytest.mark.parametrize("epsilon", [1e-6, [[1e-8]] * 4, [[1e-9], [1e-8], [1e-7], [1e-6]]])
+@pytest.mark.parametrize(
+    "use",
+    ["y = Div(x, d)", "r = Reciprocal(d)  y = Mul(x, r)", "q = Mul(d, d)  y = Div(x, q)"],
+)
+def test_an_epsilon_guards_a_zero_row_that_the_example_lacks(guard, epsilon, use):
+    model = graph(
+        f"""(float[4, 16] x) => (float[4, 16] y) {{
+            s = ReduceL1(x, axes)  d = {guard}(s, epsilon)  {use} }}""",
+        axes=[1],
+        epsilon=np.float32(epsilon),
+    )
+    np.testing.assert_array_equal(run(converted(model, X).model, 0 * X), 0 * X)
+
+
+@pytest.mark.parametrize("reduction", ["add", "mul", "min", "max"])
+def test_onnxruntime_runs_a_scatter_that_combines(reduction):
+    model = graph(
+        f"""(float[4, 16] x) => (float[4, 16] y) {{
+            t = Tanh(x)  y = ScatterND<reduction="{reduction}">(x, rows, t) }}""",
+        rows=[[0], [1], [1], [3]],
+    )
+    sessions = (
+        onnxruntime.InferenceSession(each.SerializeToString())
+        for each in (converted(model, X).model, model)
+    )
+    assert error(*(session.run(None, {"x": OTHER})[0] for session in sessions)) < 0.002
 
 
 def test_an_input_with_a_default_stays_an_input():
