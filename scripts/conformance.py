@@ -59,10 +59,10 @@ def outcomes(checkout: Path, module: str, examples: int, selection: list[str]) -
         if status.returncode > 1:
             raise SystemExit(f"pytest could not run the tests of {checkout} against {module}")
         tests = json.loads(report.read_text())["tests"]
-        found = {test["nodeid"]: test["outcome"].removeprefix("subtests ") for test in tests}
-        if status.returncode and {"failed", "error"}.isdisjoint(found.values()):
+        ended = {test["nodeid"]: test["outcome"].removeprefix("subtests ") for test in tests}
+        if status.returncode and {"failed", "error"}.isdisjoint(ended.values()):
             raise SystemExit("a subtest failed, and the report has only the last one's outcome")
-        return found
+        return ended
 
 
 def reason(test: str) -> str | None:
