@@ -32,7 +32,7 @@ _CONTRASTS = (*_ORDERS, "Equal", "Sub", "Mod")
 # Through these, a count stays a count.
 _ARITHMETIC = (
     *("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Floor", "Ceil", "Round", "Mod", "Min", "Max"),
-    *("Clip", "Expand", "Gather", "Slice", "ReduceMax", "ReduceSum", *_JOINS, *REARRANGE),
+    *("Clip", "Relu", "Expand", "Gather", "Slice", "ReduceMax", "ReduceSum", *_JOINS, *REARRANGE),
 )
 _GUARDS = ("Add", "Max", "Clip")
 _SMALLEST = limits(FLOAT16).epsilon * limits(FLOAT16).tiny
@@ -184,15 +184,13 @@ class Ranges:
                 counts.update(filter(structure.is_float32, node.output))
         for node in reversed(structure.nodes):
             dtype = structure.dtypes.get(node.output[0], FLOAT32)
-            is_index = node.op_type == "Range" or (node.op_type == "Cast" and dtype.kind in "iu")
-            is_needed = not needed.isdisjoint(node.output)
+            to_index = node.op_type == "Cast" and dtype.kind in "iu" and dtype.itemsize > 1
+            contrasts = node.op_type in _CONTRASTS and not counts.isdisjoint(node.input)
+            passes_on = node.op_type in _ARITHMETIC or structure.is_folded(node)
+            feeds = passes_on and not needed.isdisjoint(node.output)
             if node.op_type in ("Resize", "Upsample"):
                 needed.update(filter(structure.is_float32, node.input[1:]))
-            elif (
-                (structure.is_folded(node) and (is_index or is_needed))
-                or (is_needed and node.op_type in _ARITHMETIC)
-                or ((is_index or node.op_type in _CONTRASTS) and not counts.isdisjoint(node.input))
-            ):
+            elif node.op_type == "Range" or to_index or contrasts or feeds:
                 needed.update(filter(structure.is_float32, node.input))
                 yield node
 

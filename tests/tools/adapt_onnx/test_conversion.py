@@ -220,6 +220,12 @@ _LATE = np.eye(1, 5002, 5001, np.float32)[0]
             [_LATE],
         ),
         (
+            """(float[n] x) => (float[n] y) {
+                r = Relu(x)  i = Cast<to=7>(r)  e = Mod(i, seven)  y = Cast<to=1>(e) }""",
+            [np.float32([1, 5, 700])],
+            [np.float32([2049, 3001, 4097])],
+        ),
+        (
             """(float[16] x, bool[16] m) => (float[16] y) {
                 a = Where(m, x, low)  e = Less(a, edge)  y = Where(e, x, a) }""",
             [X[0], _LONG[:16]],
@@ -233,7 +239,7 @@ _LATE = np.eye(1, 5002, 5001, np.float32)[0]
     ],
 )
 def test_counts_and_masks_hold_for_inputs_unlike_the_example(text, example, other):
-    model = graph(text, axis=0, one=[1], low=-1e9, edge=-1e8)
+    model = graph(text, axis=0, one=[1], seven=7, low=-1e9, edge=-1e8)
     plan = converted(model, *example)
     np.testing.assert_allclose(run(plan.model, *other), run(model, *other), 0, 0.005)
 
