@@ -23,6 +23,7 @@ from jaxops.comparison.criteria import CANN_FLOOR, CANN_ULP
 from jaxops.core import dtypes
 from jaxops.kernels.fp.bits import FLUSHED, from_bits, magnitude_bits, to_bits
 from jaxops.kernels.fp.conversions import widen
+from jaxops.kernels.fp.scaled import real_parts
 from jaxops.kernels.fp.subnormals import scale_up
 from jaxops.tensorfiles.dtypes import is_inexact
 
@@ -150,7 +151,7 @@ def _terms(
 ) -> Totals:
     """What each element adds to the totals."""
     careful, extreme = form != "plain", form == "extreme"
-    raw = [_parts(_decoded(x, dtype)) for x, dtype in ((g, golden), (a, actual))]
+    raw = [real_parts(_decoded(x, dtype)) for x, dtype in ((g, golden), (a, actual))]
     gs, as_ = ([widen(p) if careful else p.astype(jnp.float64) for p in x] for x in raw)
     gs, as_ = (x + [jnp.zeros_like(x[0])] * (len(y) - len(x)) for x, y in ((gs, as_), (as_, gs)))
     if careful:
@@ -195,7 +196,7 @@ def _terms(
     if kind == "tolerance":  # the correct rounding of a subnormal
         miss &= _any(abs(gap) > errors.scaled(limits[2]) for gap in gaps)
     if kind == "bitwise" and golden == actual:
-        miss = _any(_bits(x) != _bits(y) for x, y in zip(_parts(g), _parts(a), strict=True))
+        miss = _any(_bits(x) != _bits(y) for x, y in zip(real_parts(g), real_parts(a), strict=True))
     if careful:
         miss |= counts["unmatched"]
         severity = jnp.where(counts["unmatched"], np.iinfo(np.int64).max, severity)
@@ -352,10 +353,6 @@ def _power_of_two(exponent: Any) -> Any:
 
 def _precision(dtype: np.dtype) -> int:
     return int(jnp.finfo(dtype).nmant) if is_inexact(dtype) else 0
-
-
-def _parts(x: Array) -> Parts:
-    return [x.real, x.imag] if jnp.iscomplexobj(x) else [x]
 
 
 def _bits(x: Array) -> Array:

@@ -11,6 +11,7 @@ from jaxops.core.primitives import Kernel, is_single_device
 from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.fp.bits import to_bits
 from jaxops.kernels.fp.keys import decode, encode, sort_key, sort_keys
+from jaxops.kernels.fp.scaled import real_parts
 from jaxops.kernels.reductions.axes import (
     LARGE,
     Axes,
@@ -157,17 +158,13 @@ _sort = along_axes(
 
 def sort_operands(*operands: Array, axis: int, num_keys: int) -> list[Array]:
     """What a stable `lax.sort` gives, except that subnormal keys are never taken for zero."""
-    keys = [part for x in operands[:num_keys] for part in _parts(x)]
+    keys = [part for x in operands[:num_keys] for part in real_parts(x)]
     if len(operands) == len(keys) == 1 and keys[0].dtype.itemsize >= 4:
         return [sort(keys[0], axis, descending=False)]
     order = argsort(keys[-1], axis, descending=False)
     for key in reversed(keys[:-1]):
         order = _take(order, argsort(_take(key, order, axis), axis, descending=False), axis)
     return [_take(x, order, axis) for x in operands]
-
-
-def _parts(x: Array) -> list[Array]:
-    return [x.real, x.imag] if jnp.iscomplexobj(x) else [x]
 
 
 def top_k(x: Array, k: int, axis: int, smallest: bool) -> tuple[Array, Array]:

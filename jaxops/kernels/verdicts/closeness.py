@@ -16,6 +16,7 @@ from jaxops.kernels.exact.casts import cast, upcast_half
 from jaxops.kernels.exact.logic import all_true
 from jaxops.kernels.fp.bits import to_bits
 from jaxops.kernels.fp.double_word import two_sum
+from jaxops.kernels.fp.scaled import real_parts
 from jaxops.kernels.fp.subnormals import scale_up
 from jaxops.kernels.fp.workarounds import prevent_fma
 
@@ -76,10 +77,7 @@ def _isclose_exact(widest: type, a: Array, b: Array, *tolerances: Array, pieces:
         return _integers_close(a, b, rtol, atol)
 
     def verdict(rescale: bool) -> Array:
-        xs, ys = (
-            [cast(part, work) for part in ((z.real, z.imag) if jnp.iscomplexobj(z) else (z,))]
-            for z in (a, b)
-        )
+        xs, ys = ([cast(part, work) for part in real_parts(z)] for z in (a, b))
         return _floats_close(xs, ys, rtol, atol, rescale=rescale, exact=bits < 32)
 
     if bits < 32 or rtol.size != 1 or atol.size != 1:
