@@ -26,6 +26,11 @@ class Limits(NamedTuple):
     tiny: float
     largest: float
 
+    @property
+    def smallest(self) -> float:
+        """The smallest subnormal, which is also the spacing of the others."""
+        return self.epsilon * self.tiny
+
 
 @functools.lru_cache(maxsize=32)
 def limits(dtype: Any) -> Limits:

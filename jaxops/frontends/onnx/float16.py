@@ -35,11 +35,12 @@ def stored(x: np.ndarray) -> np.ndarray:
     A mask leaves room for what is added to it, and an epsilon is not lost beside 0 or 1, alone or
     repeated.
     """
-    epsilon, tiny, largest = limits(FLOAT16)
-    if x.size and not (-largest <= x.min() and x.max() <= largest):
+    epsilon, _, largest = half = limits(FLOAT16)
+    low, high = x.min(initial=np.inf), x.max(initial=-np.inf)
+    if not (-largest <= low and high <= largest):
         x = np.where(np.isfinite(x), np.where(x < -largest, -ROOM, np.minimum(x, largest)), x)
-    if x.size and x.min() == x.max():
-        x = np.copysign(np.maximum(abs(x), (x != 0) * epsilon * tiny), x)
+    if low == high:
+        x = np.copysign(np.maximum(abs(x), (x != 0) * half.smallest), x)
         x = np.where((1 - epsilon / 2 < x) & (x < 1), 1 - epsilon / 2, x)
     return np.asarray(x, FLOAT16)
 

@@ -124,8 +124,8 @@ class Choice:
 
 def _fails_in_onnxruntime(node: Any) -> bool:
     """Its CPU provider widens other float16 nodes, but raises for a scatter that combines."""
-    reduction = attributes(node).get("reduction", b"none")
-    return node.op_type.startswith("Scatter") and reduction != b"none"
+    is_scatter = node.op_type.startswith("Scatter")
+    return is_scatter and attributes(node).get("reduction", b"none") != b"none"
 
 
 def _passes(verdicts: Verdicts) -> bool:

@@ -35,7 +35,6 @@ _ARITHMETIC = (
     *("Clip", "Relu", "Expand", "Gather", "Slice", "ReduceMax", "ReduceSum", *_JOINS, *REARRANGE),
 )
 _GUARDS = ("Add", "Max", "Clip")
-_SMALLEST = limits(FLOAT16).epsilon * limits(FLOAT16).tiny
 
 
 class Ranges:
@@ -97,7 +96,7 @@ class Ranges:
                     found = np.broadcast_to(np.maximum(x, stored(x)), results[0].shape)
         if found is not None:
             self._at_zero[name], sizes = found, abs(found[np.isfinite(found) & (found != 0)])
-            if sizes.size and not _SMALLEST <= sizes.min() <= sizes.max() <= ROOM:
+            if sizes.size and not limits(FLOAT16).smallest <= sizes.min() <= sizes.max() <= ROOM:
                 self._large.add(name)
                 self.peaks[name] = max(self.peaks[name], float(sizes.max()))
 

@@ -56,7 +56,7 @@ class Trials:
         return Standard(
             epsilon=_EPSILON,
             tolerance=self._tolerance,
-            spacing=_EPSILON * limits(FLOAT16).tiny,
+            spacing=limits(FLOAT16).smallest,
             row_axes=x.ndim - 1 if x.ndim and x.shape[-1] >= _ROW else 0,
             by_columns=x.ndim > 1 and min(x.shape[-1], x.size // x.shape[-1]) >= _ROW,
         )

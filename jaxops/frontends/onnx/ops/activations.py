@@ -89,21 +89,21 @@ def _along_an_axis(name: str) -> Callable[[Callable[[Array, int], Array]], None]
     return register
 
 
-def _shifted(x: Array, axis: int) -> Array:
-    return x - jax.lax.stop_gradient(extrema.max(x, axis, keepdims=True))
+def _largest(x: Array, axis: int) -> Array:
+    return jax.lax.stop_gradient(extrema.max(x, axis, keepdims=True))
 
 
 @_along_an_axis("Softmax")
 def _softmax(x: Array, axis: int) -> Array:
+    top = _largest(x, axis)
     # A row that is all masked is NaN, which attention then replaces. Its gradient must be 0.
-    x = jnp.where(jnp.all(x == -jnp.inf, axis, keepdims=True), jax.lax.stop_gradient(x), x)
-    weights = exp(_shifted(x, axis))
+    weights = exp(jnp.where(top == -jnp.inf, jax.lax.stop_gradient(x), x) - top)
     return weights / sums.sum(weights, axis, keepdims=True)
 
 
 @_along_an_axis("LogSoftmax")
 def _log_softmax(x: Array, axis: int) -> Array:
-    x = _shifted(x, axis)
+    x = x - _largest(x, axis)
     # The largest term is 1, and leaving it out keeps the digits of a probability near 1.
     largest = (x == 0).astype(x.dtype)
     rest = sums.sum(exp(x) - largest, axis, keepdims=True)
